@@ -1,14 +1,4 @@
 target_sources(wavefeed_core PRIVATE
-  audio/audio_file.cc
-  audio/byte_source.cc
-  audio/decoder.cc
-  audio/find_audio_files.cc
-  audio/flac_frames.cc
-  audio/flac_headers.cc
-  audio/flac_queue.cc
-  audio/headers.cc
-  audio/impulse_response.cc
-  audio/read_audio.cc
   config/cmvn_file.cc
   config/config.cc
   config/field.cc
@@ -60,6 +50,7 @@ target_sources(wavefeed_core PRIVATE
 )
 set_source_files_properties(pipeline/describe_system.cc TARGET_DIRECTORY wavefeed_core PROPERTIES
   COMPILE_DEFINITIONS WAVEFEED_VERSION="${PROJECT_VERSION}")
+wavefeed_folder_sources(audio/*.cc)
 add_subdirectory(corpus)
 add_subdirectory(sampler)
 wavefeed_folder_sources(stages/*.cc)

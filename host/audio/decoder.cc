@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "host/audio/unsupported.h"
 #include "kernels/common/limits.h"
 
 namespace wavefeed {

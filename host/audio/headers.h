@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,12 +9,8 @@
 
 namespace wavefeed {
 
-/// Why libsndfile cannot open `bytes`, and the conversion to run, if the format is one we know.
-std::optional<std::string> ExplainUnsupported(ByteSource& bytes);
-
-/// The same for a WAV whose 24-bit samples lie at the wrong end of 4 bytes, as ALSA's S24_LE has
-/// them. libsndfile opens those, and misreads them.
-std::optional<std::string> ExplainMisplacedSamples(std::string_view head);
+/// The first bytes after the ID3v2 tag, if there is one.
+std::string StreamStart(ByteSource& bytes);
 
 /// A program that streams a WAV may leave its size at 0. This marks the size as unknown instead,
 /// so that the samples run to the end of the file.
