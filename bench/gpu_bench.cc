@@ -8,6 +8,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -17,6 +18,9 @@
 #include "bench/config_files.h"
 #include "bench/program.h"
 #include "bench/speech.h"
+#include "host/audio/audio_file.h"
+#include "host/audio/flac_queue.h"
+#include "host/cuda/device_flag.h"
 #include "host/cuda/runtime.h"
 #include "host/pipeline/collate.h"
 #include "host/pipeline/engine.h"
@@ -173,10 +177,48 @@ void Wespeaker(benchmark::State& state, int batch_size, int num_batches, int tur
   state.counters["upload_bytes"] = {bytes / num_batches, kPerSecond};
 }
 
-/// 512 utterances of 4 to 12 s with texts, in WAV shards that stay in the page cache.
+/// The kernel alone, on the frames of whole clips in device memory.
+void Flac(benchmark::State& state, int clips, int seconds, int turns) {
+  const int count = seconds * kRate;
+  std::vector<std::int16_t> decoded(static_cast<std::size_t>(clips) * count), expected;
+  FlacQueue queue = FlacQueue::ForWholeUtterances();
+  for (int seed = 0; expected.size() < decoded.size(); ++seed) {
+    const std::vector<std::int16_t> samples = CutSpeech(count, seed);
+    const std::string bytes = test::FlacBytes(samples);
+    if (bytes.ends_with('\0')) continue;  // The host would decode all that is queued.
+    AudioFile(std::as_bytes(std::span(bytes)), "", 0)
+        .Read(0, count, &decoded[expected.size()], &queue);
+    expected.insert(expected.end(), samples.begin(), samples.end());
+  }
+  std::vector<cuda::PlacedFlacJob> placed;
+  for (const FlacJob& job : queue.jobs()) {
+    placed.push_back(
+        {job, 0, static_cast<char*>(job.samples) - reinterpret_cast<char*>(decoded.data())});
+  }
+
+  const test::Backend gpu = test::GpuBackend();
+  const auto jobs = test::CopyToDevice(gpu, placed.data(), placed.size() * sizeof(placed[0]));
+  const auto frames = test::CopyToDevice(gpu, queue.bytes().data(), queue.bytes().size());
+  const std::size_t bytes = decoded.size() * sizeof(decoded[0]);
+  const auto output = test::CopyToDevice(gpu, decoded.data(), bytes);
+  const cuda::DeviceFlag malformed(nullptr);
+  Time(state, turns, [&] {
+    cuda::DecodeFlac(
+        {static_cast<const cuda::PlacedFlacJob*>(jobs.get()), placed.size()},
+        {static_cast<const std::byte*>(frames.get()), static_cast<float*>(output.get())},
+        malformed.data(), nullptr);
+  });
+  if (std::memcmp(test::CopyFromDevice(gpu, output.get(), bytes).data(), expected.data(), bytes) !=
+      0) {
+    throw std::runtime_error("the kernel's samples are not those that were encoded");
+  }
+  state.counters["audio_s"] = {static_cast<double>(clips * seconds), kPerSecond};
+}
+
+/// 512 utterances of 4 to 12 s with texts, in shards that stay in the page cache.
 class Shards {
  public:
-  Shards() {
+  explicit Shards(bool flac) {
     constexpr int kShardSize = 64;
     for (int shard = 0; shard < 8; ++shard) {
       test::Members members;
@@ -184,7 +226,9 @@ class Shards {
         const int id = shard * kShardSize + i;
         const int samples = 4 * kRate + 8 * kRate * i / (kShardSize - 1);
         members.emplace_back(fmt::format("{}.txt", id), "a text of some thirty letters");
-        members.emplace_back(fmt::format("{}.wav", id), test::WavBytes(CutSpeech(samples, id)));
+        const std::vector<std::int16_t> speech = CutSpeech(samples, id);
+        members.emplace_back(fmt::format("{}.{}", id, flac ? "flac" : "wav"),
+                             flac ? test::FlacBytes(speech) : test::WavBytes(speech));
       }
       paths_.push_back(test::WriteTar(folder_.Path(fmt::format("{}.tar", shard)), members));
     }
@@ -215,7 +259,7 @@ void TimeLoader(benchmark::State& state, const std::vector<std::string>& inputs,
 }
 
 const std::vector<std::string>& TheShards() {
-  static const Shards shards;
+  static const Shards shards(/*flac=*/false);
   return shards.paths();
 }
 
@@ -223,6 +267,22 @@ void LoaderWespeaker(benchmark::State& state, int batch_size, int turns) {
   LoaderOptions options;
   options.batch_size = batch_size;
   TimeLoader(state, TheShards(), "wespeaker", options, turns);
+}
+
+void LoaderFromFlac(benchmark::State& state, int batch_size, int turns, bool on_gpu) {
+  static const Shards shards(/*flac=*/true);
+  LoaderOptions options;
+  options.batch_size = batch_size;
+  options.flac_on_gpu = on_gpu;
+  TimeLoader(state, shards.paths(), "wespeaker", options, turns);
+}
+
+void LoaderFlacOnHost(benchmark::State& state, int batch_size, int turns) {
+  LoaderFromFlac(state, batch_size, turns, /*on_gpu=*/false);
+}
+
+void LoaderFlacOnGpu(benchmark::State& state, int batch_size, int turns) {
+  LoaderFromFlac(state, batch_size, turns, /*on_gpu=*/true);
 }
 
 void LoaderSeaco(benchmark::State& state, int max_frames, int turns) {
@@ -250,6 +310,9 @@ BENCHMARK_CAPTURE(Wespeaker, full, 128, 8, 64)->UseManualTime();
 BENCHMARK_CAPTURE(Seaco, full, 15, 5, 256)->UseManualTime();
 BENCHMARK_CAPTURE(LoaderWespeaker, full, 128, 64)->UseManualTime();
 BENCHMARK_CAPTURE(LoaderSeaco, full, 7500, 256)->UseManualTime();
+BENCHMARK_CAPTURE(Flac, full, 32, 8, 64)->UseManualTime();
+BENCHMARK_CAPTURE(LoaderFlacOnHost, full, 128, 64)->UseManualTime();
+BENCHMARK_CAPTURE(LoaderFlacOnGpu, full, 128, 64)->UseManualTime();
 BENCHMARK_CAPTURE(Link, small, 1024, 2)->UseManualTime()->Iterations(2);
 BENCHMARK_CAPTURE(Fbank, small, 2, 1, 2)->UseManualTime()->Iterations(2);
 BENCHMARK_CAPTURE(Whisper, small, 2, 1, 2)->UseManualTime()->Iterations(2);
@@ -257,6 +320,9 @@ BENCHMARK_CAPTURE(Wespeaker, small, 2, 2, 2)->UseManualTime()->Iterations(2);
 BENCHMARK_CAPTURE(Seaco, small, 2, 1, 2)->UseManualTime()->Iterations(2);
 BENCHMARK_CAPTURE(LoaderWespeaker, small, 1, 1)->UseManualTime()->Iterations(1);
 BENCHMARK_CAPTURE(LoaderSeaco, small, 400, 1)->UseManualTime()->Iterations(1);
+BENCHMARK_CAPTURE(Flac, small, 2, 1, 2)->UseManualTime()->Iterations(2);
+BENCHMARK_CAPTURE(LoaderFlacOnHost, small, 1, 1)->UseManualTime()->Iterations(1);
+BENCHMARK_CAPTURE(LoaderFlacOnGpu, small, 1, 1)->UseManualTime()->Iterations(1);
 
 void Prepare() {
   if (const std::string obstacle = test::Select(test::GpuBackend()); !obstacle.empty()) {

@@ -242,10 +242,11 @@ void ScaleOut(benchmark::State& state, const char* device) {
 // samples, plans, reads, collates, and packs the kernels' jobs. The memory is not pinned.
 class HostPath {
  public:
-  HostPath(Files& files, int world_size)
+  HostPath(Files& files, int world_size, bool stages_flac = false)
       : source_(files.Shards(kAllShards),
                 std::make_shared<Engine>(files.config(), PipelineOptions{.device = "cpu"}),
-                files.Options(0, world_size)) {
+                files.Options(0, world_size)),
+        reader_(source_, planner_, capacity_, activity_, stages_flac) {
     // As many as a loader goes round, since the processor's caches matter.
     const int buffers = planner_.Plan(capacity_).ring_size;
     for (int i = 0; i < buffers; ++i) {
@@ -285,7 +286,7 @@ class HostPath {
   const Capacity capacity_ = UsualCapacity(source_);
   const MemoryPlanner planner_{source_, nullptr};
   Activity activity_;
-  BatchReader reader_{source_, planner_, capacity_, activity_};
+  BatchReader reader_;
 #ifdef WAVEFEED_BENCH_CUDA
   cuda::Schedule schedule_{source_.chain()};
 #endif
@@ -307,23 +308,28 @@ void HostShare(benchmark::State& state) {
   state.counters["utterances_per_s"] = static_cast<double>(utterances) / (Now() - start);
 }
 
-// HostShare from FLAC shards, in turns with the same audio as WAV.
+// HostShare from FLAC shards, decoded on the host and staged for the kernel, in turns with the same
+// audio as WAV.
 void HostShareFlac(benchmark::State& state) {
   Files flac_files(Format::kFlac);
-  HostPath wav(TheFiles(), 1), flac(flac_files, 1);
+  HostPath wav(TheFiles(), 1), host(flac_files, 1), kernel(flac_files, 1, /*stages_flac=*/true);
   const auto speed = [](HostPath& path, std::uint32_t epoch) {
-    const double start = Now();
+    const std::clock_t start = std::clock();
     const auto utterances = static_cast<double>(path.RunEpoch(epoch));
-    return utterances / (Now() - start);
+    return utterances * CLOCKS_PER_SEC / static_cast<double>(std::clock() - start);
   };
-  speed(wav, 0);
-  speed(flac, 0);
-  double from_wav = 0, from_flac = 0;
+  for (HostPath* path : {&wav, &host, &kernel}) speed(*path, 0);
+  double from_wav = 0, on_host = 0, for_kernel = 0;
   for (std::uint32_t epoch = 1; state.KeepRunning(); ++epoch) {
     from_wav += speed(wav, epoch) / state.max_iterations;
-    from_flac += speed(flac, epoch) / state.max_iterations;
+    on_host += speed(host, epoch) / state.max_iterations;
+    for_kernel += speed(kernel, epoch) / state.max_iterations;
   }
-  state.counters = {{"wav", from_wav}, {"flac", from_flac}, {"ratio", from_flac / from_wav}};
+  state.counters = {{"wav", from_wav},
+                    {"host", on_host},
+                    {"host_ratio", on_host / from_wav},
+                    {"kernel", for_kernel},
+                    {"kernel_ratio", for_kernel / from_wav}};
 }
 
 // As ScaleOut, but with no kernels to drown the host's cost and no work ahead, so that every epoch

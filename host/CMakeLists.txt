@@ -56,11 +56,11 @@ add_subdirectory(sampler)
 wavefeed_folder_sources(stages/*.cc)
 wavefeed_cuda_sources(
   cuda/backend.cc
+  cuda/device_flag.cc
   cuda/device_scope.cc
   cuda/executor.cc
   cuda/fft_plan.cc
   cuda/memory.cc
-  cuda/overflow_flag.cc
   cuda/runtime.cc
   cuda/schedule.cc
   cuda/tables.cc

@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+# libFLAC writes the streams that our decoders must read back.
+pkg_check_modules(FLAC REQUIRED IMPORTED_TARGET flac)
 
 # wavefeed_add_host_test(<name> <sources>...): tests of host code, which need no CUDA back end.
 function(wavefeed_add_host_test name)

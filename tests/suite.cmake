@@ -61,12 +61,21 @@ add_executable(pipeline_emulated_test
 target_link_libraries(pipeline_emulated_test PRIVATE
   wavefeed_suite wavefeed_harness wavefeed_emulated_backend)
 
+# These call a kernel themselves, so they need a CUDA back end to link.
+add_library(wavefeed_flac_suite OBJECT host/audio/flac_encoder.cc kernels/flac_test.cc)
+target_link_libraries(wavefeed_flac_suite PUBLIC wavefeed_harness PkgConfig::FLAC)
+target_compile_options(wavefeed_flac_suite PRIVATE -O0)
+target_link_libraries(pipeline_emulated_test PRIVATE wavefeed_flac_suite)
+if(WAVEFEED_HAS_CUDA)
+  target_link_libraries(pipeline_test PRIVATE wavefeed_flac_suite)
+endif()
+
 if(WAVEFEED_SANITIZE STREQUAL "thread")
   # TSan slows the emulator some 25 times. These reach every kernel, and all that uses host threads.
   string(JOIN ":" filter
     Resample.EachUtterance* Resample.Ratios* Speed.* Reverb.ABatch* Reverb.Edge* Noise.Edge*
     Mix.Every* Fbank.* Mfcc.* Whisper.* Cmvn.*Widths* Cmvn.Statistics* SpecAugment.Every*
-    Cast.Rounds* Rows.* Hotwords.Collates* BadInput.* *Thread* *Concurrent*)
+    Cast.Rounds* FlacKernel.Real* Rows.* Hotwords.Collates* BadInput.* *Thread* *Concurrent*)
   set(emulated_filter ${filter})
 else()
   set(filter *)

@@ -63,6 +63,9 @@ void FlacFrames::Queue(std::int64_t first, std::int64_t count, int channel, void
                .count = static_cast<int>(to - from),
                .samples = static_cast<std::byte*>(samples) + (from - first) * sample_size},
               frame->bytes.substr(header.size, frame->bytes.size() - header.size - kCrcSize));
+    // Zeros after a stream do not disturb its last CRC, and make that frame seem malformed. The
+    // host must be the one to find that, since it can still turn to libsndfile.
+    if (place.number == last_.number && frame->bytes.ends_with('\0')) queue.Flush();
   }
 }
 

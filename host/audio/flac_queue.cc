@@ -3,26 +3,26 @@
 #include <utility>
 
 namespace wavefeed {
-namespace {
 
-// These are enough that lanes seldom idle, and little enough that speech stays in the L2 cache.
-constexpr std::size_t kMostJobs = 128;
-constexpr std::size_t kMostBytes = 2 << 20;
-
-}  // namespace
+FlacQueue FlacQueue::ForWholeUtterances() {
+  FlacQueue queue;
+  queue.most_jobs_ = 1 << 16;
+  queue.most_bytes_ = 16 << 20;  // About a quarter of an hour of speech at 16 kHz.
+  return queue;
+}
 
 void FlacQueue::Add(FlacJob job, std::string_view subframes) {
   if (job.block_size > largest_block_) {
     work_ = std::make_unique_for_overwrite<std::int32_t[]>(cpu::FlacWorkSize(job.block_size));
     largest_block_ = job.block_size;
   }
-  job.offset = jobs_.empty() ? 0 : jobs_.back().offset + jobs_.back().size;
+  job.offset = static_cast<int>(end());
   job.size = static_cast<int>(subframes.size());
-  const std::size_t end = job.offset + subframes.size() + kFlacPadding;
-  if (end > bytes_.size()) bytes_.resize(end);
+  const std::size_t needed = job.offset + subframes.size() + kFlacPadding;
+  if (needed > bytes_.size()) bytes_.resize(needed);
   subframes.copy(reinterpret_cast<char*>(&bytes_[job.offset]), subframes.size());
   jobs_.push_back(job);
-  if (jobs_.size() == kMostJobs || end > kMostBytes) Flush();
+  if (jobs_.size() == most_jobs_ || needed > most_bytes_) Flush();
 }
 
 void FlacQueue::Flush() noexcept {

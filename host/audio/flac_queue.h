@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace wavefeed {
 /// of several utterances to keep a vector's lanes busy. One thread uses it at a time.
 class FlacQueue {
  public:
+  /// A queue that holds all the frames of any usual utterance, for them to be decoded elsewhere.
+  static FlacQueue ForWholeUtterances();
+
   /// Copies `subframes`, and sets the job's offset and size. The job's samples must stay in place
   /// until Flush. A full queue flushes by itself.
   void Add(FlacJob job, std::string_view subframes);
@@ -24,11 +28,20 @@ class FlacQueue {
   /// Forgets the jobs that wait, for when their samples may be gone.
   void Clear() noexcept { jobs_.clear(); }
 
-  /// Flushes, and returns whether every frame since the last Finish was well formed. If not, some
-  /// samples are undefined.
+  /// Flushes, and returns whether every frame since the last Finish was well formed. One that was
+  /// not has given silence.
   [[nodiscard]] bool Finish() noexcept;
 
+  /// The jobs that wait, and the bytes that they point into, with kFlacPadding.
+  const std::vector<FlacJob>& jobs() const { return jobs_; }
+  std::span<const std::uint8_t> bytes() const { return {bytes_.data(), end() + kFlacPadding}; }
+
  private:
+  std::size_t end() const { return jobs_.empty() ? 0 : jobs_.back().offset + jobs_.back().size; }
+
+  // These are enough that lanes seldom idle, and little enough that speech stays in the L2 cache.
+  std::size_t most_jobs_ = 128;
+  std::size_t most_bytes_ = 2 << 20;
   std::vector<FlacJob> jobs_;
   std::vector<std::uint8_t> bytes_;  // The jobs' subframes, and then kFlacPadding.
   std::unique_ptr<std::int32_t[]> work_;

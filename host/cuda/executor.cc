@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "kernels/common/memory_marks.h"
 
@@ -17,7 +18,8 @@ CudaExecutor::CudaExecutor(const Chain& chain)
 CudaExecutor::~CudaExecutor() {
   const DeviceScope scope(device_, std::nothrow);
   idle_.WaitQuietly();
-  if (overflow_ && overflow_->ReadQuietly(table_stream_.get())) chain_.NoteOverflow();
+  if (overflow_ && overflow_->ReadQuietly(table_stream_.get()) != 0) chain_.NoteOverflow();
+  if (malformed_flac_) ReportMalformedFlac(malformed_flac_->ReadQuietly(table_stream_.get()));
 }
 
 void CudaExecutor::Run(StagedBatch& batch, const Targets& targets, Stream stream) {
@@ -35,7 +37,8 @@ void CudaExecutor::Run(StagedBatch& batch, const Targets& targets, Stream stream
       Launch(parts_[i], area, targets, stream);
     }
     for (DeviceOutput* output : outputs) output->EndWriting(stream);
-    if (overflow_ && overflow_->Poll(stream)) chain_.NoteOverflow();
+    if (overflow_ && overflow_->Poll(stream) != 0) chain_.NoteOverflow();
+    if (malformed_flac_) ReportMalformedFlac(malformed_flac_->Poll(stream));
     idle_.Record(stream);
   } catch (...) {
     // No event covers what was queued so far.
@@ -53,8 +56,20 @@ void CudaExecutor::Reserve(Footprint room) {
   room_ = room;
 }
 
+void CudaExecutor::WatchFlac(MalformedFlacHandler handler) {
+  const DeviceScope scope(device_);
+  malformed_flac_.emplace(table_stream_.get());
+  on_malformed_flac_ = std::move(handler);
+}
+
+/// The flag keeps its value until another frame replaces it.
+void CudaExecutor::ReportMalformedFlac(int mark) {
+  if (mark != 0 && mark != std::exchange(reported_mark_, mark)) on_malformed_flac_(mark);
+}
+
 std::size_t CudaExecutor::fixed_device_bytes() const {
-  return tables_.bytes() + filter_tables_.bytes() + (overflow_ ? overflow_->bytes() : 0);
+  return tables_.bytes() + filter_tables_.bytes() + (overflow_ ? overflow_->bytes() : 0) +
+         (malformed_flac_ ? malformed_flac_->bytes() : 0);
 }
 
 DeviceTimes CudaExecutor::times() const { return {upload_time_.seconds(), kernel_time_.seconds()}; }
@@ -169,7 +184,8 @@ void CudaExecutor::Launch(const Part& part, UploadArea& area, const Targets& tar
   if (overflow_) features.overflow = overflow_->data();
   const bool hotwords = targets.hotwords && part.first_utterance == 0;
   part.schedule.Launch({tables_, filter_tables_.data(), spaces, features,
-                        hotwords ? &*targets.hotwords : nullptr, stream});
+                        hotwords ? &*targets.hotwords : nullptr,
+                        malformed_flac_ ? malformed_flac_->data() : nullptr, stream});
   kernel_time_.Stop(stream);
   area.read.Record(stream);
 }

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "host/cuda/device_flag.h"
 #include "host/cuda/memory.h"
-#include "host/cuda/overflow_flag.h"
 #include "host/cuda/runtime.h"
 #include "host/cuda/schedule.h"
 #include "host/cuda/tables.h"
@@ -25,6 +25,7 @@ class CudaExecutor final : public Executor {
 
   void Run(StagedBatch& batch, const Targets& targets, Stream stream) override;
   void Reserve(Footprint room) override;
+  void WatchFlac(MalformedFlacHandler handler) override;
   std::size_t fixed_device_bytes() const override;
   DeviceTimes times() const override;
 
@@ -54,6 +55,7 @@ class CudaExecutor final : public Executor {
     Event read;
   };
 
+  void ReportMalformedFlac(int mark);
   void LoadFilters(const StagedBatch& batch);
   std::size_t PartEnd(const StagedBatch& batch, std::size_t first, std::size_t prefix_bytes) const;
   std::size_t PlanParts(StagedBatch& batch, const Targets& targets);
@@ -70,7 +72,10 @@ class CudaExecutor final : public Executor {
   Event idle_;  // All work so far is over.
   ChainTables tables_;
   FilterTables filter_tables_;
-  std::optional<OverflowFlag> overflow_;  // For float16 alone.
+  std::optional<DeviceFlag> overflow_;  // For float16 alone.
+  std::optional<DeviceFlag> malformed_flac_;
+  MalformedFlacHandler on_malformed_flac_;
+  int reported_mark_ = 0;
   std::vector<SharedFilter> filters_;
   std::deque<Part> parts_;
   std::optional<Footprint> room_;

@@ -49,6 +49,10 @@ void Schedule::Pack(StagedBatch& batch, std::size_t shift) {
 }
 
 void Schedule::Launch(const LaunchContext& context) const {
+  if (const std::size_t count = flac_jobs_.size(); count > 0) {
+    DecodeFlac({flac_jobs_.In(context.spaces), count}, context.spaces, context.malformed_flac,
+               context.stream);
+  }
   for (const auto& launcher : launchers_) launcher->Launch(context);
 }
 
@@ -61,8 +65,22 @@ Signal Schedule::Load(const SignalPlan& plan) {
   const std::int64_t offset = plan.borrowed
                                   ? static_cast<const std::byte*>(plan.borrowed) - caller_base_
                                   : static_cast<std::int64_t>(plan.offset - upload_start_);
+  if (!plan.flac.empty()) return Resample(plan, LoadFlac(plan, offset), loads);
   const Space space = plan.borrowed ? Space::kCaller : Space::kUpload;
   return Resample(plan, {offset, plan.count, plan.count, plan.type, space}, loads);
+}
+
+Signal Schedule::LoadFlac(const SignalPlan& plan, std::int64_t upload_offset) {
+  // The samples start as far into their slice as aligns the first block, and so the later ones.
+  const auto sample_size = static_cast<std::int64_t>(SizeOf(plan.type));
+  const std::int64_t start =
+      NewScratch(FlacScratchFloats(plan.bytes())) * std::int64_t{sizeof(float)} +
+      plan.flac.jobs.front().first * sample_size % kFlacBlockAlignment;
+  for (std::int64_t at = start; const FlacJob& job : plan.flac.jobs) {
+    flac_jobs_.items.push_back({job, upload_offset, at, plan.flac.mark});
+    at += job.count * sample_size;
+  }
+  return {start, plan.count, plan.count, plan.type, Space::kScratch};
 }
 
 Signal Schedule::Resample(const SignalPlan& plan, Signal input, ResampleTables& steps) {

@@ -30,6 +30,7 @@ struct LaunchContext {
   PaddedBatch batch;  ///< From the schedule's first utterance on.
   /// Set for the first schedule of a batch that has hotwords.
   const HotwordArrays* hotwords;
+  int* malformed_flac;
   cudaStream_t stream;
 };
 
@@ -93,6 +94,9 @@ class Schedule {
   std::function<BatchTarget(const LaunchContext&)> fused_target;
 
  private:
+  Signal LoadFlac(const SignalPlan& plan, std::int64_t upload_offset);
+
+  Table<PlacedFlacJob> flac_jobs_{tables};
   std::vector<std::unique_ptr<Launcher>> launchers_;
   const FilterOffset* filter_offset_ = nullptr;  // During Build.
   std::size_t upload_start_ = 0;

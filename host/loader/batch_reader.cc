@@ -17,11 +17,13 @@ constexpr int kMaxReplacements = 256;
 }  // namespace
 
 BatchReader::BatchReader(const Source& source, const MemoryPlanner& planner,
-                         const Capacity& capacity, Activity& activity)
+                         const Capacity& capacity, Activity& activity, bool stages_flac)
     : source_(source),
       planner_(planner),
       capacity_(capacity),
       activity_(activity),
+      stages_flac_(stages_flac),
+      flac_queue_(stages_flac ? FlacQueue::ForWholeUtterances() : FlacQueue()),
       counter_(source.chain(), 0) {}
 
 void BatchReader::Read(PendingStep& pending, StagedBatch& batch) {
@@ -124,11 +126,27 @@ void BatchReader::ReadRow(PendingStep& pending, BatchRow batch_row, StagedBatch&
       const SignalPlan& speech = batch.utterances().back().plan.speech;
       FlacQueue* queue = queues_flac_ ? &flac_queue_ : nullptr;
       audio.Read(speech.first, speech.count, batch.At(speech.offset), queue);
+      if (stages_flac_) StageFlac(batch_row.row, batch);
     }
   }
   if (!outgrown_) ReadBanks(batch, pending.tally);
   counter_ = with_row;
   if (size.upload_bytes > largest_.upload_bytes) largest_ = size;
+}
+
+/// Takes the last utterance's frames out of the queue. The host decodes them after all if it has
+/// begun to, or if they would take more than the samples that a memory bound has allowed for.
+void BatchReader::StageFlac(std::uint32_t row, StagedBatch& batch) {
+  if (flac_queue_.jobs().empty()) return;
+  const SignalPlan& speech = batch.utterances().back().plan.speech;
+  FlacPlan flac = {flac_queue_.jobs(), flac_queue_.bytes().size(), static_cast<int>(row + 1)};
+  int queued = 0;
+  for (const FlacJob& job : flac.jobs) queued += job.count;
+  if (queued != speech.count || (planner_.bounded() && flac.UploadBytes() > speech.bytes())) {
+    return flac_queue_.Flush();
+  }
+  batch.ReplaceLastSpeech(std::move(flac), flac_queue_.bytes().data());
+  flac_queue_.Clear();
 }
 
 /// Returns whether the current buffers hold `needed`. Throws FlawedAudio if no buffers within the

@@ -55,9 +55,10 @@ struct PendingStep {
 /// the staging memory. One thread uses it at a time.
 class BatchReader {
  public:
-  /// The arguments must outlive the reader. The buffers have room for `capacity`.
+  /// The arguments must outlive the reader. The buffers have room for `capacity`. With
+  /// `stages_flac`, a row's FLAC frames are staged as they are wherever they can be.
   BatchReader(const Source& source, const MemoryPlanner& planner, const Capacity& capacity,
-              Activity& activity);
+              Activity& activity, bool stages_flac);
 
   /// Reads the step into `batch`, which must be empty and may stay so in eval mode. Bad rows go to
   /// pending.tally. Throws IoError when retries do not help.
@@ -78,6 +79,7 @@ class BatchReader {
   bool FillSlot(PendingStep& pending, std::size_t slot, StagedBatch& batch);
   std::optional<BadRow> TryRow(PendingStep& pending, BatchRow batch_row, StagedBatch& batch);
   void ReadRow(PendingStep& pending, BatchRow batch_row, StagedBatch& batch);
+  void StageFlac(std::uint32_t row, StagedBatch& batch);
   void ReadBanks(StagedBatch& batch, BadRowTally& tally);
   bool HasRoom(const RowSize& size, const Capacity& needed);
 
@@ -85,6 +87,7 @@ class BatchReader {
   const MemoryPlanner& planner_;
   const Capacity& capacity_;
   Activity& activity_;
+  bool stages_flac_;
   std::vector<std::byte> spare_;
   // It points into the staging memory, so it is flushed before that moves or is used again.
   FlacQueue flac_queue_;

@@ -38,6 +38,9 @@ StagedUtterance PlanRow(const Source& source, std::uint32_t epoch, BatchRow batc
     reject(Flaw::kTooLong, fmt::format("too long for max_seconds, {}", max_seconds));
   }
   utterance.footprint = FootprintOf(chain, utterance.plan);
+  if (source.options().flac_on_gpu) {
+    utterance.footprint.AddScratch(FlacScratchFloats(utterance.plan.speech.bytes()));
+  }
   return utterance;
 }
 

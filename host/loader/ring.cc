@@ -9,6 +9,7 @@
 
 #include "host/pipeline/collate.h"
 #include "host/util/interrupt.h"
+#include "host/util/notice.h"
 #include "host/util/trace.h"
 #include "kernels/common/out_of_memory.h"
 
@@ -49,6 +50,22 @@ std::string DescribeShortage(const PendingStep& pending) {
   return text + "; batch by max_frames, or leave out long utterances with max_seconds";
 }
 
+/// Null on the CPU.
+std::unique_ptr<Executor> NewGpuExecutor(const Source& source, ThreadPool& threads) {
+  const Backend& backend = source.engine().backend();
+  if (backend.device().type != DeviceType::kCuda) return nullptr;
+  std::unique_ptr<Executor> gpu = backend.NewExecutor(source.chain(), threads);
+  if (!source.options().flac_on_gpu) return gpu;
+  gpu->WatchFlac([&source](int mark) {
+    Notice(fmt::format(
+        "{}: a FLAC frame is malformed although its CRC holds, and the GPU has put silence in its "
+        "place. Other files may have such frames too; without flac_on_gpu, each is skipped and "
+        "named",
+        source.reader().Name(static_cast<std::uint32_t>(mark) - 1)));
+  });
+  return gpu;
+}
+
 }  // namespace
 
 Ring::Ring(std::shared_ptr<const Source> source, const Capacity& capacity, bool first)
@@ -56,9 +73,7 @@ Ring::Ring(std::shared_ptr<const Source> source, const Capacity& capacity, bool 
       backend_(source_->engine().backend()),
       capacity_(capacity),
       stream_(backend_.NewStream()),
-      gpu_(backend_.device().type == DeviceType::kCuda
-               ? backend_.NewExecutor(source_->chain(), no_helpers_)
-               : nullptr),
+      gpu_(NewGpuExecutor(*source_, no_helpers_)),
       planner_(*source_, gpu_.get()),
       memory_(planner_.Plan(capacity_)),
       outputs_(backend_, memory_.outputs()),
@@ -216,7 +231,7 @@ std::shared_ptr<PendingStep> Ring::NextToSubmit() const {
 }
 
 void Ring::RunReader(Activity& activity) {
-  BatchReader reader(*source_, planner_, capacity_, activity);
+  BatchReader reader(*source_, planner_, capacity_, activity, source_->options().flac_on_gpu);
   ThreadPool no_helpers(1);
   std::unique_ptr<Executor> cpu;
   const auto read = [&](PendingStep& pending) {

@@ -35,6 +35,7 @@ LoaderOptions Checked(LoaderOptions options, const Engine& engine) {
     throw ConfigError("features.type is precomputed, but a loader reads audio");
   }
   options.eval = options.eval || engine.options().eval;
+  options.flac_on_gpu &= engine.backend().device().type == DeviceType::kCuda;
   options.tokenize = nullptr;
   options.speakers.clear();
   return options;

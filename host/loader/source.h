@@ -34,7 +34,8 @@ class Source {
   const Engine& engine() const { return *engine_; }
   const Chain& chain() const { return engine_->chain(); }
   bool eval() const { return options_.eval; }
-  /// `tokenize` and `speakers` are cleared, because only the constructor needs them.
+  /// `tokenize` and `speakers` are cleared, because only the constructor needs them. So is
+  /// `flac_on_gpu` on the CPU.
   const LoaderOptions& options() const { return options_; }
   const Index& index() const { return index_; }
   const RowReader& reader() const { return reader_; }

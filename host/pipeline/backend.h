@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -81,6 +82,9 @@ struct DeviceTimes {
   double kernel_seconds = 0;
 };
 
+/// Takes a FlacPlan's mark.
+using MalformedFlacHandler = std::function<void(int mark)>;
+
 /// Runs the chain's kernels, with work memory of its own. One thread uses it at a time.
 class Executor {
  public:
@@ -93,6 +97,9 @@ class Executor {
   /// Takes this much work memory. A batch that needs more then goes through in parts, and only an
   /// utterance that needs more makes it grow.
   virtual void Reserve(Footprint /*room*/) {}
+  /// Call it before the first batch that has a FlacPlan. A later Run, or the destructor, tells the
+  /// handler of a malformed frame; of several that come close together, it may hear of only one.
+  virtual void WatchFlac(MalformedFlacHandler /*handler*/) {}
   /// What it holds besides: tables, and the buffers of cuFFT.
   virtual std::size_t fixed_device_bytes() const { return 0; }
   virtual DeviceTimes times() const { return {}; }

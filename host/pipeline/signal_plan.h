@@ -8,6 +8,7 @@
 
 #include "host/audio/audio_file.h"
 #include "host/pipeline/chain.h"
+#include "host/pipeline/flac_plan.h"
 #include "host/pipeline/footprint.h"
 #include "kernels/common/random.h"
 #include "kernels/resample/resample.h"
@@ -34,9 +35,14 @@ struct SignalPlan {
   std::size_t offset = 0;  ///< Of the samples in the staging memory. StagedBatch::Add sets it.
   /// Sample `first`, if the back end can read it where it lies. It is then not staged.
   const void* borrowed = nullptr;
+  FlacPlan flac;
 
   bool empty() const { return length == 0; }
   std::size_t bytes() const { return count * SizeOf(type); }
+  std::size_t staged_bytes() const {
+    if (borrowed != nullptr) return 0;
+    return flac.empty() ? bytes() : flac.bytes;
+  }
   std::span<const ResampleStep> steps() const { return std::span(all_steps).first(num_steps); }
   /// Adds the memory of the steps, but not that of the samples read.
   void BoundSteps(Footprint& footprint) const;

@@ -33,15 +33,26 @@ void StagedBatch::Clear() {
 }
 
 void StagedBatch::Add(StagedUtterance utterance) {
-  UtterancePlan::ForEachInput(utterance.plan, [&](SignalPlan& signal) {
-    signal.offset = Place(signal.borrowed != nullptr ? 0 : signal.bytes());
-  });
+  UtterancePlan::ForEachInput(
+      utterance.plan, [&](SignalPlan& signal) { signal.offset = Place(signal.staged_bytes()); });
   utterances_.push_back(std::move(utterance));
 }
 
 void StagedBatch::RemoveLast() {
   bytes_ = utterances_.back().plan.speech.offset;
   utterances_.pop_back();
+}
+
+void StagedBatch::ReplaceLastSpeech(FlacPlan flac, const std::uint8_t* frames) {
+  StagedUtterance utterance = std::move(utterances_.back());
+  RemoveLast();
+  SignalPlan& speech = utterance.plan.speech;
+  utterance.footprint.upload += flac.UploadBytes() - RoundUp(speech.bytes(), kStagingAlignment);
+  speech.flac = std::move(flac);
+  Add(std::move(utterance));
+  Reserve();
+  const SignalPlan& placed = utterances_.back().plan.speech;
+  std::memcpy(At(placed.offset), frames, placed.staged_bytes());
 }
 
 void StagedBatch::SortLongestFirst(std::byte* spare) {
@@ -55,8 +66,8 @@ void StagedBatch::SortLongestFirst(std::byte* spare) {
   std::memcpy(spare, At(0), std::exchange(bytes_, 0));
   for (StagedUtterance& utterance : utterances_) {
     UtterancePlan::ForEachInput(utterance.plan, [&](SignalPlan& signal) {
-      const std::byte* samples = spare + std::exchange(signal.offset, Place(signal.bytes()));
-      std::memcpy(At(signal.offset), samples, signal.bytes());
+      const std::byte* samples = spare + std::exchange(signal.offset, Place(signal.staged_bytes()));
+      std::memcpy(At(signal.offset), samples, signal.staged_bytes());
     });
   }
 }

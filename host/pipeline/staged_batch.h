@@ -36,6 +36,9 @@ class StagedBatch {
   void Add(StagedUtterance utterance);
   /// Undoes the last Add.
   void RemoveLast();
+  /// Stages FLAC frames in place of the last utterance's speech. Its pieces of the banks move, so
+  /// they are read afterwards.
+  void ReplaceLastSpeech(FlacPlan flac, const std::uint8_t* frames);
   /// Orders the utterances by their rows, the most first, and moves their samples to match.
   /// Nothing else may have a place yet. `spare` is scratch of at least bytes().
   void SortLongestFirst(std::byte* spare);

@@ -98,6 +98,10 @@ struct LoaderOptions {
   double max_bad_share = 0.05;
   /// While Next waits, a read that has taken this long is named in a notice.
   double stall_seconds = 60;
+
+  /// Uploads the utterances' FLAC frames as they are, and decodes them in a kernel. The samples are
+  /// the same. It has no effect on the CPU back end.
+  bool flac_on_gpu = false;
 };
 
 }  // namespace wavefeed

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <climits>
 #include <cstdint>
+#include <cstring>
 
 #include "kernels/common/host_device.h"
-#include "wavefeed/config.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/flac/flac.cc"
@@ -23,7 +23,7 @@ Index RowStride(int block_size) { return RoundUp(block_size, 16) + 16; }
 
 /// Calls write(tag, i, left, right) for the wanted samples of a frame, at the stream's own width.
 template <typename Write>
-HWY_INLINE void ForEachPair(const FlacJob& job, const FlacSubframe& a, const FlacSubframe& b,
+HWY_INLINE void ForEachPair(const FlacJob& job, const SubframeDecoder& a, const SubframeDecoder& b,
                             const Write& write) {
   // These are copies, which the stores cannot change.
   const std::int32_t *from_a = a.samples + job.first, *from_b = b.samples + job.first;
@@ -52,16 +52,17 @@ HWY_INLINE void StoreShorts(Vector samples, int shift, std::int16_t* out) {
 }
 
 /// A mono frame has no `b`.
-HWY_NOINLINE void WriteSamples(const FlacJob& job, const FlacSubframe& a, const FlacSubframe& b) {
+HWY_NOINLINE void WriteSamples(const FlacJob& job, const SubframeDecoder& a,
+                               const SubframeDecoder& b) {
   const int bits = job.bits;
-  if (job.channels == FlacChannels::kMono) {
+  if (!job.stereo()) {
     const std::int32_t* from = a.samples + job.first;
     const int shift = a.wasted_bits + 16 - bits;
     auto* out = static_cast<std::int16_t*>(job.samples);
     ForEachVector(job.count, [=](auto floats, int i) HWY_ATTR {
       StoreShorts(hn::LoadU(hn::RebindToSigned<decltype(floats)>(), from + i), shift, out + i);
     });
-  } else if (job.channel == kChannelMean) {
+  } else if (job.mean()) {
     float* out = static_cast<float*>(job.samples);
     const float scale = 1.0F / static_cast<float>(1 << bits);
     ForEachPair(job, a, b, [=](auto tag, int i, auto left, auto right) HWY_ATTR {
@@ -72,7 +73,9 @@ HWY_NOINLINE void WriteSamples(const FlacJob& job, const FlacSubframe& a, const 
     auto* out = static_cast<std::int16_t*>(job.samples);
     const bool wants_left = job.channel == 0;
     ForEachPair(job, a, b, [=](auto /*tag*/, int i, auto left, auto right) HWY_ATTR {
-      StoreShorts(wants_left ? left : right, 16 - bits, out + i);
+      // A malformed frame's sums may not fit. They wrap, as they do in the CUDA kernel.
+      const auto top = hn::ShiftLeftSame(wants_left ? left : right, 32 - bits);
+      StoreShorts(hn::ShiftRight<16>(top), 0, out + i);
     });
   }
 }
@@ -81,7 +84,7 @@ HWY_NOINLINE void WriteSamples(const FlacJob& job, const FlacSubframe& a, const 
 class FrameDecoder {
  public:
   bool idle() const { return job_ == nullptr; }
-  FlacSubframe& subframe() { return subframes_[index_]; }
+  SubframeDecoder& subframe() { return subframes_[index_]; }
   int groups_left() { return (job_->block_size - subframe().done) / kFlacGroup; }
 
   /// `rows` has room for two blocks. Like Advance, it returns false, and leaves the lane idle, if
@@ -89,39 +92,42 @@ class FrameDecoder {
   bool Begin(const FlacJob& job, const std::uint8_t* bytes, std::int32_t* rows) {
     job_ = &job;
     index_ = 0;
-    return BeginSubframe({bytes, 8 * job.offset, 8 * (job.offset + job.size)}, rows);
+    return BeginSubframe(job.Subframes(bytes), rows);
   }
 
   /// Finishes a subframe that has no whole group left, and the frame if that was its last.
   bool Advance() {
     subframe().DecodeTo(job_->block_size);
     const BitReader in = subframe().residuals.in;
-    if (index_ == 0 && job_->channels != FlacChannels::kMono) {
+    if (index_ == 0 && job_->stereo()) {
       index_ = 1;
       return BeginSubframe(in, subframes_[0].samples + RowStride(job_->block_size));
     }
+    if (!in.AtEnd()) return GiveUp();
     WriteSamples(*job_, subframes_[0], subframes_[1]);
     job_ = nullptr;
-    return RoundUp(in.position, 8) == in.end;
+    return true;
   }
 
  private:
   bool BeginSubframe(BitReader in, std::int32_t* row) {
-    const bool is_side = job_->channels == FlacChannels::kSideRight
-                             ? index_ == 0
-                             : index_ == 1 && job_->channels != FlacChannels::kLeftRight;
-    if (!subframe().Begin(in, job_->bits + (is_side ? 1 : 0), job_->block_size, row)) {
-      job_ = nullptr;
-      return false;
-    }
+    if (!subframe().Start(in, job_->BitsOf(index_), job_->block_size, row)) return GiveUp();
+    subframe().destination = {static_cast<const std::byte*>(job_->samples),
+                              job_->count * job_->sample_size()};
     // From a multiple of the group on, partitions of the usual sizes end where groups do.
     subframe().DecodeTo(std::min(RoundUp(subframe().done, kFlacGroup), job_->block_size));
     return true;
   }
 
+  bool GiveUp() {
+    std::memset(job_->samples, 0, job_->count * job_->sample_size());
+    job_ = nullptr;
+    return false;
+  }
+
   const FlacJob* job_ = nullptr;
   int index_ = 0;
-  FlacSubframe subframes_[2];
+  SubframeDecoder subframes_[2];
 };
 
 }  // namespace

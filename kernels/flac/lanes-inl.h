@@ -7,22 +7,20 @@
 #define WAVEFEED_KERNELS_FLAC_LANES_INL_H_
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
 #include <cstdint>
 
 #include "kernels/common/simd-inl.h"
-#include "kernels/flac/subframe.h"
+#include "kernels/flac/subframe_decoder.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wavefeed::cpu::HWY_NAMESPACE {
 
-/// The samples that one window of bits serves. Speech takes about 9 bits for each.
-constexpr int kFlacGroup = 8;
-
 /// A subframe for each lane. An idle lane has none.
-using FlacLanes = FlacSubframe* [kLanes];
+using FlacLanes = SubframeDecoder* [kLanes];
 
 #if HWY_TARGET == HWY_SCALAR
 
@@ -209,7 +207,7 @@ class LanePredictors {
   explicit LanePredictors(const FlacLanes& lanes) {
     for (int l = 0; l < kLanes; ++l) {
       if (lanes[l] == nullptr) continue;
-      const FlacSubframe& subframe = *lanes[l];
+      const SubframeDecoder& subframe = *lanes[l];
       const int spare_bits = spare_bits_.lane[l] = 32 - subframe.width;
       for (int j = 0; j < subframe.order; ++j) {
         coefficients_[j].lane[l] = subframe.coefficients[j] << (spare_bits - subframe.shift);
@@ -240,6 +238,62 @@ class LanePredictors {
   LaneInts samples_[kOrder + kFlacGroup] = {};  // The history, and then the group.
 };
 
+/// The same for samples of up to 16 bits, which is all but the side of a stereo frame. A lane holds
+/// two samples, so one multiplication serves two coefficients.
+template <int kOrder>
+class PairedLanePredictors {
+ public:
+  explicit PairedLanePredictors(const FlacLanes& lanes) {
+    const auto pair = [](std::int32_t low, std::int32_t high) {
+      return high << 16 | (low & 0xffff);
+    };
+    for (int l = 0; l < kLanes; ++l) {
+      if (lanes[l] == nullptr) continue;
+      const SubframeDecoder& subframe = *lanes[l];
+      spare_bits_.lane[l] = 32 - subframe.width;
+      scale_.lane[l] = 32 - subframe.width - subframe.shift;
+      const auto coefficient = [&](int j) {
+        return j < subframe.order ? subframe.coefficients[j] : 0;
+      };
+      const auto sample = [&](int j) {
+        return j < subframe.order ? subframe.samples[subframe.done - 1 - j] : 0;
+      };
+      for (int j = 0; j < subframe.order; ++j) {
+        if (j % 2 == 0) coefficients_[j / 2].lane[l] = pair(coefficient(j), coefficient(j + 1));
+        pairs_[kOrder - 1 - j].lane[l] = pair(sample(j), sample(j + 1));
+      }
+    }
+  }
+
+  HWY_INLINE void Restore(int i, Ints residual) {
+    const hn::Repartition<std::int16_t, FloatTag> shorts;
+    Ints sum = hn::Zero(kInts), other_sum = sum;
+    for (int j = kOrder / 2 - 1; j >= 0; --j) {
+      sum = hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(shorts, coefficients_[j].Get()),
+                                          hn::BitCast(shorts, pairs_[kOrder + i - 1 - 2 * j].Get()),
+                                          sum, other_sum);
+    }
+    const Words top =
+        (AsWords(hn::RearrangeToOddPlusEven(sum, other_sum)) << AsWords(scale_.Get())) +
+        (AsWords(residual) << AsWords(spare_bits_.Get()));
+    const Ints sample = AsInts(top) >> spare_bits_.Get();
+    group_[i].Put(sample);
+    pairs_[kOrder + i].Put(
+        hn::OrAnd(hn::ShiftLeft<16>(pairs_[kOrder + i - 1].Get()), sample, SplatInt(0xffff)));
+  }
+
+  HWY_INLINE const LaneInts* FinishGroup() {
+    for (int j = 0; j < kOrder; ++j) pairs_[j].Put(pairs_[j + kFlacGroup].Get());
+    return group_;
+  }
+
+ private:
+  LaneInts spare_bits_ = {}, scale_ = {};
+  LaneInts coefficients_[kOrder / 2] = {};
+  LaneInts pairs_[kOrder + kFlacGroup] = {};  // A sample, and above it the one before.
+  LaneInts group_[kFlacGroup];
+};
+
 /// Block b of the vector goes to rows[4 * b] + at.
 template <class Tag>
 HWY_INLINE void StoreToRows(hn::Vec<Tag> value, Tag tag, std::int32_t* const* rows, Index at) {
@@ -262,11 +316,21 @@ HWY_INLINE void StoreGroup(const LaneInts* group, std::int32_t* const* rows, Ind
   }
 }
 
-template <int kOrder>
-HWY_NOINLINE void DecodeGroupsOfOrder(const FlacLanes& lanes, const std::uint8_t* bytes, int groups,
-                                      std::int32_t* const* rows) {
+/// Fetches the lines that the samples of these groups will finally go to, a quarter of the lanes
+/// at a time. A batch is larger than the caches, and WriteSamples would otherwise wait for each.
+HWY_INLINE void PrefetchDestinations(const FlacLanes& lanes, Index group) {
+  for (Index l = group % 4; l < kLanes; l += 4) {
+    if (lanes[l] == nullptr) continue;
+    const Index at = (lanes[l]->done + group * kFlacGroup) * Index{sizeof(std::int16_t)};
+    if (at < std::ssize(lanes[l]->destination)) hwy::Prefetch(&lanes[l]->destination[at]);
+  }
+}
+
+template <typename Predictors>
+HWY_NOINLINE void DecodeGroupsWith(const FlacLanes& lanes, const std::uint8_t* bytes, int groups,
+                                   std::int32_t* const* rows) {
   LaneResiduals residuals(lanes, bytes);
-  LanePredictors<kOrder> predictors(lanes);
+  Predictors predictors(lanes);
   LaneInts group[kFlacGroup];
   residuals.ReadGroup(group, [](int /*i*/) {});
   const auto restore = [&](int i) HWY_ATTR { predictors.Restore(i, group[i].Get()); };
@@ -277,6 +341,7 @@ HWY_NOINLINE void DecodeGroupsOfOrder(const FlacLanes& lanes, const std::uint8_t
       for (int i = 0; i < kFlacGroup; ++i) restore(i);
     }
     StoreGroup(predictors.FinishGroup(), rows, g * kFlacGroup);
+    PrefetchDestinations(lanes, g);
   }
   residuals.Finish();
 }
@@ -286,17 +351,18 @@ HWY_NOINLINE void DecodeGroupsOfOrder(const FlacLanes& lanes, const std::uint8_t
 HWY_INLINE void DecodeGroups(const FlacLanes& lanes, const std::uint8_t* bytes, int groups,
                              std::int32_t* spare) {
   std::int32_t* rows[kLanes];
-  int order = 0;
+  int order = 0, width = 0;
   for (int l = 0; l < kLanes; ++l) {
     rows[l] = lanes[l] != nullptr ? lanes[l]->samples + lanes[l]->done : spare;
-    if (lanes[l] != nullptr) order = std::max(order, lanes[l]->order);
+    if (lanes[l] == nullptr) continue;
+    order = std::max(order, lanes[l]->order);
+    width = std::max(width, lanes[l]->width);
   }
-  // Encoders stop at order 8 by default, and at 12 in their best settings.
-  const auto decode = order <= 8    ? DecodeGroupsOfOrder<8>
-                      : order <= 12 ? DecodeGroupsOfOrder<12>
-                                    : DecodeGroupsOfOrder<kMaxFlacOrder>;
+  const auto decode = order > kUsualFlacOrder ? DecodeGroupsWith<LanePredictors<kMaxFlacOrder> >
+                      : width > 16            ? DecodeGroupsWith<LanePredictors<kUsualFlacOrder> >
+                                   : DecodeGroupsWith<PairedLanePredictors<kUsualFlacOrder> >;
   decode(lanes, bytes, groups, rows);
-  for (FlacSubframe* subframe : lanes) {
+  for (SubframeDecoder* subframe : lanes) {
     if (subframe != nullptr) subframe->done += groups * kFlacGroup;
   }
 }

@@ -49,6 +49,7 @@ void BindOptions(nb::module_& module) {
       .def_rw("speakers", &LoaderOptions::speakers)
       .def_rw("state", &LoaderOptions::state)
       .def_rw("threads", &LoaderOptions::threads)
+      .def_rw("flac_on_gpu", &LoaderOptions::flac_on_gpu)
       .def_rw("read_ahead", &LoaderOptions::read_ahead)
       .def_rw("max_seconds", &LoaderOptions::max_seconds)
       .def_rw("max_host_bytes", &LoaderOptions::max_host_bytes)

@@ -51,6 +51,7 @@ class LoaderOptions(TypedDict, total=False):
     max_device_bytes: int
     max_bad_share: float
     stall_seconds: float
+    flac_on_gpu: bool
 
 
 class _Owed(NamedTuple):

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "host/cuda/device_flag.h"
 #include "host/cuda/memory.h"
-#include "host/cuda/overflow_flag.h"
 #include "kernels/common/cuda_check.h"
 #include "tests/emulator/emulator.h"
 #include "tests/support/messages.h"
@@ -208,17 +208,17 @@ TEST_P(Streams, AnOutputThatNobodyReadIsRewrittenInOrder) {
   EXPECT_EQ(last_writer, 2);
 }
 
-TEST_P(Streams, TheOverflowFlagIsLeftAloneWhileACopyOfItIsOnItsWay) {
+TEST_P(Streams, ADeviceFlagIsLeftAloneWhileACopyOfItIsOnItsWay) {
   const OwnedStream slow;
-  cuda::OverflowFlag flag(slow.get());
+  cuda::DeviceFlag flag(slow.get());
   emulator::Defer(slow.get());
   emulator::Enqueue(slow.get(), [&flag] { *flag.data() = 1; });
   emulator::ResetCounters();
-  EXPECT_FALSE(flag.Poll(slow.get()));
-  EXPECT_FALSE(flag.Poll(slow.get()));
+  EXPECT_EQ(flag.Poll(slow.get()), 0);
+  EXPECT_EQ(flag.Poll(slow.get()), 0);
   EXPECT_EQ(emulator::GetCounters().other_copies, 1);
   slow.Synchronize();
-  EXPECT_TRUE(flag.Poll(slow.get()));
+  EXPECT_EQ(flag.Poll(slow.get()), 1);
   slow.Synchronize();
 }
 

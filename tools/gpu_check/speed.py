@@ -18,6 +18,9 @@ _BENCHMARKS = {
     "Seaco": ("`seaco`, from host memory", None),
     "LoaderWespeaker": ("The whole loader: `wespeaker` from WAV shards", None),
     "LoaderSeaco": ("The whole loader: `seaco` from WAV shards", None),
+    "Flac": ("The FLAC kernel alone, on 256 s", None),
+    "LoaderFlacOnHost": ("The whole loader: `wespeaker` from FLAC shards", None),
+    "LoaderFlacOnGpu": ("The same with `flac_on_gpu`", None),
     "LoaderFiles": ("The whole loader: `wespeaker` from the speech's own files", None),
     "Link": ("The link alone, from pinned memory", None),
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from .kernels import ROOT, WARP_LANES, Kernel
-from .sass import Code, Instruction, longest_path, loops
+from .sass import Code, Instruction, longest_path, loops, one_turn
 
 # For 80 bins and 25 ms frames at 16 kHz.
 FBANK = "FusedMel<Fft512, true>"
@@ -12,7 +12,9 @@ WHISPER = "FusedMel<Fft400, true>"
 FLOORS = "FindFloors"
 ASSEMBLE = "Assemble<4>"
 RESAMPLE = "Resample"
-ALL = (FBANK, WHISPER, FLOORS, ASSEMBLE, RESAMPLE)
+FLAC = "DecodeFlac"
+ALL = (FBANK, WHISPER, FLOORS, ASSEMBLE, RESAMPLE, FLAC)
+FLAC_GROUP = 8
 WARP_FRAMES = 2
 
 _BINS = 80
@@ -97,3 +99,14 @@ def resample_loop(code: Code) -> Code:
     if len(found) != 1:
         raise SystemExit(f"{RESAMPLE} has {len(found)} loops in Accumulate; {__file__} expects one")
     return found[0]
+
+
+def flac_trace(code: Code) -> Code:
+    """What a thread issues for a group in the middle of a partition of a mono frame."""
+    usual = [loop for loop in loops(code) if _comes_from(code[loop[-1]], ["<kUsualFlacOrder>("])]
+    body = one_turn(code, max(usual, key=len))
+    trace = [body[i] for i in _path(body, ("DecodeSingly(", "BeginPartition(", "WriteSingly("))]
+    phases = ("ReadGroup(", "Load(", "Restore(", "Write(")
+    if missing := [x for x in phases if not any(_comes_from(i, [x]) for i in trace)]:
+        raise SystemExit(f"the path through {FLAC} lacks {missing}; update {__file__}")
+    return trace

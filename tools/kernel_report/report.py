@@ -22,6 +22,7 @@ _INSTALL = {
 }
 _MAX_FBANK_INSTRUCTIONS = {False: 650, True: 950}  # By dither.
 _MAX_WHISPER_INSTRUCTIONS = 900
+_MAX_FLAC_INSTRUCTIONS = 40
 _MIN_OCCUPANCY = 0.5
 _MIN_FFMA = 0.6
 
@@ -129,6 +130,17 @@ def _report_resample(codes: Mapping[str, Code]) -> list[Target]:
     return [Target(what, f"{_MIN_FFMA:.0%} or more", figure, min(shares) >= _MIN_FFMA)]
 
 
+def _report_flac(codes: Mapping[str, Code]) -> list[Target]:
+    traces = {name: hot.flac_trace(code) for name, code in codes.items()}
+    _print_counts("FLAC: instructions a sample", traces, lambda i: i.family, hot.FLAC_GROUP)
+    counts = [len(trace) / hot.FLAC_GROUP for trace in traces.values()]
+    figure = " / ".join(f"{count:.1f}" for count in counts)
+    most = _MAX_FLAC_INSTRUCTIONS
+    return [
+        Target("Instructions a sample of FLAC", f"{most} or fewer", figure, max(counts) <= most)
+    ]
+
+
 def _compile_all(nvcc: str, folder: Path) -> dict[str, list[Kernel]]:
     """The builds of each kernel, in the order of ARCHITECTURES."""
     sources = sorted((ROOT / "kernels").rglob("*.cu"))
@@ -165,6 +177,7 @@ def main() -> int:
 
     targets = _report_resources(kernels) + _report_fbank(codes(hot.FBANK))
     targets += _report_whisper(builds) + _report_resample(codes(hot.RESAMPLE))
+    targets += _report_flac(codes(hot.FLAC))
     _print_table(
         "Targets",
         ["What", "Target", "Figure", "Result"],

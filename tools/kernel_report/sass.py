@@ -4,7 +4,7 @@ import itertools
 import linecache
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .kernels import Kernel, run
 
@@ -58,6 +58,15 @@ def loops(code: Code) -> list[range]:
         for i, branch in enumerate(code)
         if branch.target is not None and branch.target < i
     ]
+
+
+def one_turn(code: Code, loop: range) -> Code:
+    """The body of a loop as a program of its own, which exits where the loop would go round."""
+    body = [
+        replace(x, target=x.target - loop.start if x.target and x.target in loop else None)
+        for x in code[loop.start : loop.stop]
+    ]
+    return [*body[:-1], replace(body[-1], opcode="EXIT", target=None)]
 
 
 def longest_path(code: Code, avoid: Callable[[Instruction], bool]) -> list[int]:

@@ -17,6 +17,7 @@ _LOADER_OPTIONS = (
     "max_device_bytes",
     "max_bad_share",
     "stall_seconds",
+    "flac_on_gpu",
 )
 
 

@@ -1,12 +1,12 @@
 # Like the pipeline's suite, these are compiled once and linked twice.
 add_library(wavefeed_loader_suite OBJECT
-  loader_growth_test.cc loader_property_test.cc loader_test.cc
+  loader_flac_test.cc loader_growth_test.cc loader_property_test.cc loader_test.cc
   loader_trouble_test.cc output_length_test.cc ../../support/watched_disk.cc)
 target_link_libraries(wavefeed_loader_suite PUBLIC wavefeed_harness GTest::gtest_main)
 target_compile_options(wavefeed_loader_suite PUBLIC -O0)
 target_link_options(wavefeed_loader_suite PUBLIC -Wl,--wrap=pread)
 
-add_executable(loader_test loader_flac_test.cc loader_guard_test.cc)
+add_executable(loader_test loader_guard_test.cc)
 target_link_libraries(loader_test PRIVATE
   wavefeed_loader_suite wavefeed_harness wavefeed_native_backend)
 add_test(NAME loader_test COMMAND loader_test)

@@ -15,6 +15,7 @@
 #include "tests/emulator/emulator.h"
 #include "tests/host/loader/loader_fixture.h"
 #include "tests/support/audio_files.h"
+#include "tests/support/containers.h"
 
 namespace wavefeed::test {
 namespace {
@@ -55,6 +56,22 @@ class CudaLoaderTest : public LoaderTest {
 
 LOADER_SUITE(LoaderStreams, CudaLoaderTest);
 LOADER_SUITE(LoaderMemory, CudaLoaderTest);
+
+TEST_P(LoaderStreams, FlacOnTheGpuTakesOneLaunchABatch) {
+  const std::string list = corpus_.WriteList(8);
+  for (int id = 0; id < 8; ++id) corpus_.Write(corpus_.WavOf(id), FlacBytes(SamplesOf(id)));
+  for (const bool on_gpu : {false, true}) {
+    options_.flac_on_gpu = on_gpu;
+    std::optional<Loader> loader = Open(list);
+    FinishEpoch(*loader);
+    loader.reset();
+    emulator::Counters counters = emulator::GetCounters();
+    EXPECT_EQ(counters.launches_by_name["DecodeFlac"],
+              on_gpu ? counters.launches_by_name["AssembleWaveforms"] : 0);
+    EXPECT_GE(counters.launches_by_name["AssembleWaveforms"], 4);
+    emulator::ResetCounters();
+  }
+}
 
 // The model reads each batch on its own stream, long after the loop has let go of it. A missing
 // wait shows as other bytes.

@@ -5,21 +5,21 @@
 namespace wavefeed::cuda {
 
 /// An int in device memory that kernels set, and that the host reads without ever waiting for it.
-class OverflowFlag {
+class DeviceFlag {
  public:
   /// Clears it on `stream`, and waits for that.
-  explicit OverflowFlag(cudaStream_t stream);
+  explicit DeviceFlag(cudaStream_t stream);
 
   int* data() const { return reinterpret_cast<int*>(on_device_.data()); }
   std::size_t bytes() const { return on_device_.size(); }
 
-  /// Whether it was set by the time of the last copy that has arrived. If that one is still on its
-  /// way it returns false; otherwise it queues another on `stream`.
-  bool Poll(cudaStream_t stream);
+  /// Its value in the last copy that was queued. If that one is still on its way it returns 0;
+  /// otherwise it queues another on `stream`.
+  int Poll(cudaStream_t stream);
 
   /// For when all work is over: it waits for a copy on `stream`. Failures are ignored, as in a
   /// destructor.
-  bool ReadQuietly(cudaStream_t stream) const noexcept;
+  int ReadQuietly(cudaStream_t stream) const noexcept;
 
  private:
   DeviceBuffer on_device_;
