@@ -43,7 +43,11 @@ STAGES = {
     "speed": stage_contests.speed_sox,
     "reverb": stage_contests.reverb,
 }
-LOADERS = {"wespeaker": loader_contests.wespeaker, "seaco": loader_contests.seaco}
+LOADERS = {
+    "wespeaker": loader_contests.wespeaker,
+    "seaco": loader_contests.seaco,
+    "flac": loader_contests.flac,
+}
 ROWS = [*STAGES, *LOADERS, "threads", "tenfold"]
 DISTRIBUTIONS = [
     *("numpy", "torch", "torchaudio", "asrfront", "kaldi-native-fbank", "soxr"),

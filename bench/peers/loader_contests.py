@@ -1,4 +1,4 @@
-"""Whole loaders on one CPU core, from WAV files in the page cache to padded batches.
+"""Whole loaders on one CPU core, from files in the page cache to padded batches.
 
 A run is one epoch. wavefeed's is of a new loader, start-up included, since one that stayed open
 would work ahead during the peer's turn. The trainers' loaders have no worker process, which on one
@@ -19,15 +19,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import dali_peers
 import numpy as np
 from agreement import Array, Check, paired, same_features
 from contest import Contest, Peer, Unavailable, Way
 from ours import banks_config, unpad
-from recordings import RATE, write_cmvn, write_wav
+from recordings import RATE, to_pcm, write_cmvn, write_wav
 
 import wavefeed
 
 SHARDS = 4
+FLAC_BATCH_SIZE = 32
 SPEAKERS = {f"speaker{label}": label for label in range(16)}
 #: Of a made-up transcript: about the pace of spoken Mandarin.
 TOKENS_A_SECOND = 4
@@ -140,8 +142,7 @@ def seaco(clips: list[Array], folder: Path, utterances: int) -> Contest:
         )
 
         def unpack(batch: Any) -> Iterator[Array]:
-            rows = zip(batch["speech"].numpy(), batch["speech_lengths"], strict=True)
-            return (row[: int(length)] for row, length in rows)
+            return _unpad_torch(batch["speech"], batch["speech_lengths"])
 
         return [Way("", lambda: loaders.build_iter(0)[0], unpack)]
 
@@ -156,6 +157,41 @@ def seaco(clips: list[Array], folder: Path, utterances: int) -> Contest:
     )
     peer = Peer("FunASR", theirs, _in_any_order(same_features), 10)
     return Contest("`seaco`, list to batches", utterances, [ours], [peer], "utterances")
+
+
+def flac(clips: list[Array], folder: Path, utterances: int) -> Contest:
+    import soundfile
+
+    files = [folder / f"{i}.flac" for i in range(len(clips))]
+    for file, clip in zip(files, clips, strict=True):
+        soundfile.write(file, to_pcm(clip), RATE, compression_level=1.0)
+    # The clips rise in length, so every side gets batches that need little padding.
+    paths = [files[row * len(files) // utterances] for row in range(utterances)]
+    listing = folder / "wav.scp"
+    listing.write_text("".join(f"{row} {path}\n" for row, path in enumerate(paths)))
+
+    def lhotse_loader() -> list[Way]:
+        import lhotse
+
+        cuts = [lhotse.Recording.from_file(x, str(row)).to_cut() for row, x in enumerate(paths)]
+        starts = range(0, utterances, FLAC_BATCH_SIZE)
+        batches = [lhotse.CutSet.from_cuts(cuts[i : i + FLAC_BATCH_SIZE]) for i in starts]
+
+        # Its batched extraction lets the padding into a clip's last frames.
+        read = lhotse.dataset.OnTheFlyFeatures(lhotse.Fbank(), use_batch_extract=False)
+        return [Way("", lambda: map(read, batches), lambda result: _unpad_torch(*result))]
+
+    pipeline = wavefeed.Pipeline("lhotse", device="cpu", eval=True)
+    ours = epoch("", listing, pipeline, batch_size=FLAC_BATCH_SIZE, threads=1)
+    peers = [
+        Peer("lhotse", lhotse_loader, same_features),
+        dali_peers.lhotse_from_files(paths, FLAC_BATCH_SIZE),
+    ]
+    return Contest("`lhotse`, FLAC files to batches", utterances, [ours], peers, "utterances")
+
+
+def _unpad_torch(rows: Any, lengths: Any) -> Iterator[Array]:
+    return (row[: int(length)] for row, length in zip(rows.numpy(), lengths, strict=True))
 
 
 def _decode_with(backend: str) -> None:
