@@ -21,8 +21,8 @@ import torch.distributed as dist
 import wavefeed.torch
 from wavefeed import ConfigError, Corpus, _ranks
 from wavefeed.adapters import _replay
-from wavefeed.adapters._machine import Machine
 from wavefeed.adapters._monitor import monitor
+from wavefeed.adapters._own_settings import OwnSettings
 from wavefeed.adapters._settings import Settings
 
 __all__ = ["DataLoader", "Dataset"]
@@ -88,12 +88,13 @@ class Dataset:
             **front_end.config(chunk),
             **_cmvn_and_masks(settings, stages),
         }
-        self._machine = Machine(settings)
+        self._own = OwnSettings(settings)
+        self._own.refuse_stage("speed", "the model has classes for its speeds; use speed_perturb")
         self._options = {
             "speakers": dict(spk2id_dict),
             "filter": self._filter(settings, front_end.shift_ms),
             **_order(settings, repeat_dataset),
-            **self._machine.loader_options,
+            **self._own.loader_options,
         }
         settings.finish()
 
@@ -139,7 +140,9 @@ class DataLoader:
         # Like WeSpeaker, this goes by the process group, and not by a launcher's variables.
         rank, world_size = _ranks.of_group() or (0, 1)
         seed = _seed_of_rank_0() if self._endless else 0
-        pipeline = dataset._machine.pipeline("wespeaker", dataset._config, "auto", seed)
+        pipeline = dataset._own.pipeline(
+            "wespeaker", dataset._config, "auto", seed, training=self._endless
+        )
         self._loader = wavefeed.torch.Loader(
             dataset._list,
             pipeline,

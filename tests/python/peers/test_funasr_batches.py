@@ -14,7 +14,7 @@ from funasr_setup import NO_BIAS, row, tiny_config, utterances, write_list
 from support import assert_features_match, launch
 
 import wavefeed
-from wavefeed.adapters import _settings
+from wavefeed.adapters import _padding, _settings
 from wavefeed.adapters.funasr import Dataloader
 from wavefeed.adapters.funasr import __main__ as launcher
 
@@ -359,3 +359,28 @@ def test_what_cannot_be_honoured_is_named_at_start_up(data, tmp_path, chinese, m
     arguments = loader_arguments(config)
     with pytest.raises(wavefeed.ConfigError, match=f"^{key}\\b"):
         Dataloader(**arguments)
+
+
+def test_noise_and_reverb_reach_training_alone(data, tmp_path, chinese):
+    def speech(**own):
+        config = tiny_config(data, tmp_path, chinese, wavefeed=own)
+        passes = Dataloader(**loader_arguments(config)).build_iter()
+        return [next(iter(batches))["speech"] for batches in passes]
+
+    clean, clean_validation = speech()
+    for stage, bank in [("noise", "noise"), ("reverb", "rir")]:
+        training, validation = speech(**{stage: {"source": str(data / bank), "prob": 1}})
+        assert ((training - clean).abs().mean((1, 2)) > 1e-3).all()
+        assert torch.equal(validation, clean_validation)
+
+
+def test_high_padding_is_reported_with_funasrs_setting(data, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(_padding, "_said", set())
+    for frames in (10, 60):
+        soundfile.write(tmp_path / f"{frames}.wav", np.zeros(160 * frames), 16000)
+    rows = [row(tmp_path / f"{10 if i % 2 else 60}.wav", f"{i:04}") for i in range(600)]
+    for conf, count in [({"sort_size": 1024}, 0), ({}, 1)]:
+        config = tiny_config(data, tmp_path, rows, batch_size=300, **conf)
+        assert len(list(training_batches(config))) > 50
+        assert sum("++dataset_conf.sort_size=1024" in line for line in caplog.messages) == count
+        assert caplog.text.count("were padding") == count

@@ -12,7 +12,7 @@ from wenet_inputs import WRITERS, flags, write_raw
 
 import wavefeed
 import wavefeed.torch
-from wavefeed.adapters import _settings
+from wavefeed.adapters import _padding, _settings
 from wavefeed.adapters.wenet import init_dataset_and_dataloader
 
 ROWS = 20
@@ -285,3 +285,55 @@ def test_the_trainers_gpu_is_never_swapped_for_the_cpu(raw, monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "99")
     with pytest.raises(wavefeed.DeviceError):
         loaders(raw, configs_with(), device="cuda")
+
+
+def test_own_stages_change_training_alone(raw):
+    plain_train, plain_cv = loaders(raw, configs_with())
+    train, cv = loaders(raw, configs_with(wavefeed={"gain": {"db": [20, 20]}}))
+    for ours, plain, rise in [(train, plain_train, np.log(100)), (cv, plain_cv, 0)]:
+        a, b = next(iter(ours)), next(iter(plain))
+        frames = a["feats_lengths"].min()
+        assert (a["feats"] - b["feats"])[:, :frames].numpy() == pytest.approx(rise, abs=1e-3)
+
+
+def test_own_keys_go_on_top_of_the_trainers_and_the_log_says_so(raw, caplog):
+    caplog.set_level(logging.INFO, "wavefeed")
+    masks = {"spec_aug": True, "spec_aug_conf": {"num_t_mask": 0, "num_f_mask": 0, "max_f": 1}}
+
+    def masked_bins(own):
+        train, _ = loaders(raw, configs_with(**masks, wavefeed={"spec_augment": own}))
+        return {int(n) for batch in train for n in (batch["feats"][:, 0] == 0).sum(1)}
+
+    assert masked_bins({"freq_masks": 1}) == {1}
+    assert "dataset_conf.wavefeed.spec_augment.freq_masks replaces" in caplog.text
+    masks["spec_aug_conf"]["num_f_mask"] = 1
+    assert masked_bins(None) == {0}
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        ({"gain": {"bd": 3}}, "dataset_conf.wavefeed: .*gain.bd"),
+        ({"noise": {"prob": 1}}, "dataset_conf.wavefeed: .*noise.source"),
+        ({"gain": 3}, "dataset_conf.wavefeed: .*gain"),
+        ({"nosie": {}}, "dataset_conf.wavefeed.nosie.*Did you mean noise"),
+        ({"crop": {"frames": 9}}, "dataset_conf.wavefeed.crop"),
+    ],
+)
+def test_a_wrong_own_stage_is_named(raw, own, message):
+    with pytest.raises(wavefeed.ConfigError, match=message):
+        loaders(raw, configs_with(wavefeed=own))
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_high_padding_is_reported_once(rows, tmp_path, caplog, monkeypatch, sort):
+    monkeypatch.setattr(_padding, "_said", set())
+    many = [rows[i % ROWS] | {"key": str(i)} for i in range(24 * ROWS)]
+    configs = configs_with(sort=sort, sort_conf={"sort_size": 1000}, batch_conf={"batch_size": 8})
+    train, _ = loaders(write_raw(tmp_path / "data.list", many), configs)
+    batches, _ = list(train)[:50], list(train)
+    used = sum(int(batch["feats_lengths"].sum()) for batch in batches)
+    share = 1 - used / sum(batch["feats"][..., 0].numel() for batch in batches)
+    lines = [line for line in caplog.messages if "padding" in line]
+    assert len(lines) == (0 if sort else 1)
+    assert sort or re.match(rf"{100 * share:.0f}% .* dataset_conf\.sort ", lines[0])

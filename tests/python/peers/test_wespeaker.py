@@ -213,6 +213,7 @@ def test_extraction_gives_each_good_utterance_once(load, rows, batch_size, monke
         ({"filter": True}, {"whole_utt": True}, "dataset_args.filter=True"),
         ({"shuffle": True}, {"repeat_dataset": False}, "dataset_args.shuffle=True"),
         ({"wavefeed": {"rank": 1}}, {}, "dataset_args.wavefeed.rank"),
+        ({"wavefeed": {"speed": {}}}, {}, "dataset_args.wavefeed.speed.*speed_perturb"),
         ({"wavefeed": {"threads": -1}}, {}, "threads"),
         ({"wavefeed": {"device": "tpu"}}, {}, "tpu"),
         ({}, {"speakers": {"a": 0}}, "'b'"),
@@ -285,3 +286,10 @@ def test_ranks_with_their_own_seeds_share_out_each_pass(rows, tmp_path):
     torch.multiprocessing.spawn(run_rank, (write_list(tmp_path, "raw", rows), tmp_path), nprocs=2)
     steps = zip(torch.load(tmp_path / "0.pt"), torch.load(tmp_path / "1.pt"), strict=True)
     assert [sorted(a + b) for a, b in steps] == [sorted(row["key"] for row in rows)] * 8
+
+
+@pytest.mark.parametrize(("training", "rise"), [(True, np.log(100)), (False, 0)])
+def test_own_stages_change_training_and_not_extraction(load, training, rise):
+    configs = [{}, {"wavefeed": {"gain": {"db": [20, 20]}}}]
+    plain, loud = (first(load(x, repeat_dataset=training), 1)[0]["feat"] for x in configs)
+    assert (loud - plain).numpy() == pytest.approx(rise, abs=1e-3)

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from wavefeed._phrase_file import Phrase, list_phrases
 from wavefeed._phrases import token_ids
-from wavefeed.adapters._machine import Machine
+from wavefeed.adapters._own_settings import OwnSettings
 from wavefeed.adapters._settings import MAX_INT, Settings
 
 # In FunASR, the names of each group stand for one and the same class.
@@ -38,11 +38,12 @@ class Recipe:
 
     path: str
     slices: int
-    machine: Machine
+    own: OwnSettings
     pipeline: dict[str, Any]
     loader: dict[str, Any]
     skips_last_step: bool
     has_seaco_labels: bool
+    padding_advice: str
 
 
 def read_config(config: Mapping[str, Any], world_size: int) -> tuple[Recipe, Recipe]:
@@ -88,11 +89,11 @@ def _recipe(
     tokenize = _cleaning(dataset, tokenizer.encode) if preprocesses else tokenizer.encode
     hotwords = _hotwords(top, dataset, read, tokenize)
     batching = _batching(dataset, world_size)
-    machine = Machine(dataset)
+    own = OwnSettings(dataset)
     return Recipe(
         path=str(top.take(list_key)),
         slices=dataset.count("data_split_num", 1) if training else 1,
-        machine=machine,
+        own=own,
         pipeline={
             **_frontend(top),
             "speed": _speed(dataset) if preprocesses else None,
@@ -100,13 +101,14 @@ def _recipe(
         },
         loader={
             **batching,
-            **machine.loader_options,
+            **own.loader_options,
             "shuffle": bool(dataset.take("shuffle", True)) and training,
             "tokenize": tokenize,
         },
         # By length, FunASR takes each rank's last batch to be a partial one.
         skips_last_step="max_frames" in batching and batching.get("drop_last", False),
         has_seaco_labels=hotwords is not None and "no_bias_id" in hotwords,
+        padding_advice=_padding_advice(batching),
     )
 
 
@@ -219,6 +221,17 @@ def _batching(dataset: Settings, world_size: int) -> dict[str, Any]:
             options = {"max_frames": size, "drop_last": bool(dataset.take("drop_last", False))}
     bounds["max_frames"] = int(min(bounds["max_frames"], longest))
     return {**options, "filter": bounds}
+
+
+def _padding_advice(batching: Mapping[str, Any]) -> str:
+    if "sort_window" in batching:
+        return "raise dataset_conf.sort_size"
+    if "max_frames" in batching:
+        return "add ++dataset_conf.sort_size=1024"
+    return (
+        "add ++dataset_conf.batch_type=token ++dataset_conf.sort_size=1024, and give "
+        "dataset_conf.batch_size in frames"
+    )
 
 
 def _espnet_batching(dataset: Settings, size: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import wavefeed.torch
 from wavefeed._ranks import Share
 from wavefeed.adapters import _replay
 from wavefeed.adapters._monitor import monitor
+from wavefeed.adapters._padding import watch_padding
 from wavefeed.adapters.funasr._config import Recipe, read_config
 
 
@@ -28,11 +29,13 @@ class Dataloader:
         self._slices = _slices(self._recipe)
         self.data_split_num = len(self._slices)
 
-        self._pipeline = _pipeline(self._recipe, config)
+        self._pipeline = _pipeline(self._recipe, config, training=True)
         self._inputs: list[str] = []
         self._loader: wavefeed.torch.Loader | None = None
         # Not in eval mode: as in FunASR, dither stays on and all ranks take the same steps.
-        loader = self._open([validation.path], _pipeline(validation, config), validation)
+        loader = self._open(
+            [validation.path], _pipeline(validation, config, training=False), validation
+        )
         self._validation = _Pass(loader, validation, epoch=0, start_step=0, training=False)
 
     def build_iter(
@@ -71,6 +74,7 @@ class _Pass:
     ) -> None:
         self._loader = loader
         self._has_seaco_labels = recipe.has_seaco_labels
+        self._padding_advice = recipe.padding_advice
         self._training = training
         self._epoch = epoch
         loader.set_epoch(epoch)
@@ -91,7 +95,9 @@ class _Pass:
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
         self._loader.seek(self._epoch, self._steps.start)
         batches: Iterator[wavefeed.torch.Batch] = itertools.islice(self._loader, len(self))
-        for batch in monitor(batches, len(self)) if self._training else batches:
+        if self._training:
+            batches = monitor(watch_padding(batches, self._padding_advice), len(self))
+        for batch in batches:
             yield _model_arguments(batch, self._has_seaco_labels)
 
 
@@ -111,11 +117,13 @@ def _model_arguments(batch: wavefeed.torch.Batch, has_seaco_labels: bool) -> dic
     return arguments
 
 
-def _pipeline(recipe: Recipe, config: dict[str, Any]) -> wavefeed.torch.Pipeline:
+def _pipeline(recipe: Recipe, config: dict[str, Any], training: bool) -> wavefeed.torch.Pipeline:
     device = config.get("device", "auto")
     if isinstance(device, int):  # train_ds puts the local rank there, with or without a GPU.
         device = f"cuda:{device}" if torch.cuda.is_available() else "cpu"
-    return recipe.machine.pipeline("funasr", recipe.pipeline, str(device), config.get("seed", 0))
+    return recipe.own.pipeline(
+        "funasr", recipe.pipeline, str(device), config.get("seed", 0), training=training
+    )
 
 
 def _slices(recipe: Recipe) -> list[list[str]]:

@@ -42,10 +42,12 @@ def init_dataset_and_dataloader(
 
     def open_loader(lists: Any, stages: dict[str, Any], **options: Any) -> wavefeed.torch.Loader:
         try:
-            pipeline = recipe.machine.pipeline("kaldi", stages, device, seed)
+            pipeline = recipe.own.pipeline(
+                "kaldi", stages, device, seed, training=not options.get("eval")
+            )
         except ConfigError as error:
             raise ConfigError(f"dataset_conf, in wavefeed's terms: {error}") from None
-        options |= recipe.machine.loader_options
+        options |= recipe.own.loader_options
         if recipe.has_text:
             options["tokenize"] = lambda text: tokenizer.tokenize(text)[1]
         if recipe.speaker_table is not None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wavefeed.adapters._machine import Machine
+from wavefeed.adapters._own_settings import OwnSettings
 from wavefeed.adapters._settings import MAX_INT, Settings
 
 _SPEEDS = [0.9, 1.0, 1.1]
@@ -24,7 +24,7 @@ class Recipe:
     has_text: bool  # False for self-supervised training.
     languages: tuple[str, ...] | None  # Those that a text may be classified as; None for any.
     speaker_table: str | None
-    machine: Machine
+    own: OwnSettings
 
 
 def read_recipe(args: Namespace, configs: Mapping[str, Any]) -> Recipe:
@@ -56,7 +56,7 @@ def read_recipe(args: Namespace, configs: Mapping[str, Any]) -> Recipe:
         has_text=has_text,
         languages=None if languages is None else tuple(languages),
         speaker_table=speaker_table,
-        machine=Machine(conf),
+        own=OwnSettings(conf),
     )
     root.finish()
     return recipe

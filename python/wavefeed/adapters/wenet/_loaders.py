@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wavefeed.adapters._monitor import monitor
+from wavefeed.adapters._padding import watch_padding
 from wavefeed.adapters.wenet._batch import Collator, WenetBatch
 from wavefeed.torch import Loader
+
+_PADDING_ADVICE = "set dataset_conf.sort to true, with a sort_conf.sort_size of 1000 or more"
 
 
 class TrainingLoader:
@@ -47,7 +50,7 @@ class TrainingLoader:
 
     def _pass(self, epoch: int, step: int, most_steps: int | None) -> Iterator[WenetBatch]:
         self._loader.seek(epoch, step)
-        batches = monitor(self._loader, len(self._loader) - step)
+        batches = monitor(watch_padding(self._loader, _PADDING_ADVICE), len(self._loader) - step)
         return map(self._collate, itertools.islice(batches, most_steps))
 
 

@@ -1,0 +1,31 @@
+"""Tells, once in a process, if much of what a model computes on is padding."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+from wavefeed.torch import Batch
+
+_log = logging.getLogger("wavefeed")
+_said: set[str] = set()
+
+_STEPS = 50
+_HIGH_SHARE = 0.25
+
+
+def watch_padding(batches: Iterable[Batch], advice: str) -> Iterator[Batch]:
+    """Yields the batches, and judges by the first 50. `advice` is in the trainer's words."""
+    used = padded = 0
+    for step, batch in enumerate(batches, 1):
+        if step <= _STEPS:
+            used += sum(batch.host_lengths)
+            padded += len(batch) * max(batch.host_lengths)
+        if step == _STEPS and used < (1 - _HIGH_SHARE) * padded and advice not in _said:
+            _said.add(advice)
+            _log.warning(
+                "%.0f%% of the frames in the last %d batches were padding, which costs the model "
+                "as much as speech does. To batch utterances of like length, %s.",
+                100 * (1 - used / padded),
+                _STEPS,
+                advice,
+            )
+        yield batch
