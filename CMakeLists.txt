@@ -20,6 +20,7 @@ find_package(simdjson REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(Archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(Codecs REQUIRED IMPORTED_TARGET libmpg123>=1.27 ogg opus vorbis)
 pkg_check_modules(Lmdb REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(SndFile REQUIRED IMPORTED_TARGET sndfile)
 

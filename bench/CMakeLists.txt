@@ -27,6 +27,7 @@ foreach(name corpus decode)
   add_executable(${name}_bench ${name}_bench.cc)
   target_link_libraries(${name}_bench PRIVATE wavefeed_bench_program wavefeed_host_only)
 endforeach()
+target_sources(decode_bench PRIVATE lossy_decoding.cc)
 
 # Like the suite, this is linked twice. The emulator rehearses it, and times nothing.
 add_executable(gpu_bench_emulated gpu_bench.cc)

@@ -1,5 +1,5 @@
-// FLAC as LibriSpeech has it, from files in the page cache, beside libsndfile. Noise does not
-// compress as speech does, so the figures mean little without --speech.
+// Compressed audio from files in the page cache, beside libsndfile. Noise does not compress as
+// speech does, so the figures mean little without --speech.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 #include <hwy/targets.h>
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/lossy_decoding.h"
 #include "bench/program.h"
 #include "bench/speech.h"
 #include "host/audio/audio_file.h"
@@ -97,6 +98,7 @@ void Flac(benchmark::State& state, int count, std::int64_t target) {
 }
 
 void AddAll() {
+  AddLossyBenchmarks();
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     for (const int count : {0, 2 * kRate}) {
       const std::string name =

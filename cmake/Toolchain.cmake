@@ -76,6 +76,7 @@ target_link_libraries(wavefeed_internal INTERFACE
   hwy::hwy
   nlohmann_json::nlohmann_json
   PkgConfig::Archive
+  PkgConfig::Codecs
   PkgConfig::Lmdb
   PkgConfig::SndFile
   simdjson::simdjson

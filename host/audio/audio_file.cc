@@ -19,14 +19,16 @@ class AudioFile::Impl {
  public:
   template <typename... Source>
   explicit Impl(int channel, Source&&... source)
-      : bytes_(std::forward<Source>(source)...), flac_(ReadFlacInfo(bytes_)), channel_(channel) {
-    if (flac_ && (flac_->num_samples <= kLongestUnprovenLength || FindFlacFrames())) {
-      Describe(flac_->num_samples, flac_->sample_rate, flac_->channels, /*fits_int16=*/true);
-    } else {
-      decoder_.emplace(bytes_);
-      Describe(decoder_->frames(), decoder_->sample_rate(), decoder_->channels(),
-               decoder_->fits_int16());
+      : bytes_(std::forward<Source>(source)...), channel_(channel) {
+    if (const std::optional<FlacInfo> flac = ReadFlacInfo(bytes_)) {
+      if (auto frames = FlacFrames::Open(bytes_, *flac)) {
+        flac_frames_.emplace(*std::move(frames));
+        Describe({flac->num_samples, flac->channels, flac->sample_rate, /*fits_int16=*/true});
+        return;
+      }
     }
+    decoder_ = OpenDecoder(bytes_);
+    Describe(decoder_->format());
   }
 
   const AudioInfo& info() const { return info_; }
@@ -48,7 +50,8 @@ class AudioFile::Impl {
   }
 
  private:
-  void Describe(std::int64_t num_samples, int sample_rate, int channels, bool fits_int16) {
+  void Describe(const DecodedFormat& format) {
+    const auto [num_samples, channels, sample_rate, fits_int16] = format;
     if (channel_ < kChannelMean || channel_ >= channels) {
       bytes_.Reject(
           fmt::format("has no channel {}: it has {}, counted from 0", channel_, channels));
@@ -58,28 +61,26 @@ class AudioFile::Impl {
              fits_int16 && channel_ != kChannelMean ? SampleType::kInt16 : SampleType::kFloat32};
   }
 
-  // This reads the end of the file, which a caller who only wants the length is spared.
-  bool FindFlacFrames() {
-    if (flac_ && !flac_frames_) {
-      if (auto frames = FlacFrames::Open(bytes_, *flac_)) flac_frames_.emplace(*std::move(frames));
-      if (!flac_frames_) flac_.reset();
-    }
-    return flac_frames_.has_value();
-  }
-
   // False leaves the samples to libsndfile, which also has the last word on a malformed frame.
   bool ReadFlac(std::int64_t first, std::int64_t count, void* samples, FlacQueue* queue) {
-    if (!FindFlacFrames()) return false;
+    if (!flac_frames_) return false;
     FlacQueue own;
-    flac_frames_->Queue(first, count, channel_, samples, queue != nullptr ? *queue : own);
+    try {
+      flac_frames_->Queue(first, count, channel_, samples, queue != nullptr ? *queue : own);
+    } catch (const DataError&) {
+      // A second stream of the very same length can pass for the end of the first.
+      if (FindFileAfterFlac(bytes_) == bytes_.size()) throw;
+      bytes_.Reject("is FLAC files joined end to end; list them as separate files");
+    }
     return own.Finish();
   }
 
   // A stream may have a second STREAMINFO, and libsndfile believes the last.
   void OpenDecoderForFlac() {
-    decoder_.emplace(bytes_);
-    if (decoder_->frames() == info_.num_samples && decoder_->sample_rate() == info_.sample_rate &&
-        decoder_->channels() > channel_ && decoder_->fits_int16()) {
+    decoder_ = OpenDecoder(bytes_);
+    const DecodedFormat& format = decoder_->format();
+    if (format.frames == info_.num_samples && format.sample_rate == info_.sample_rate &&
+        format.channels > channel_ && format.fits_int16) {
       return;
     }
     decoder_.reset();
@@ -88,7 +89,7 @@ class AudioFile::Impl {
 
   template <typename Sample>
   void ReadChannel(std::int64_t first, std::int64_t count, Sample* samples) {
-    const int channels = decoder_->channels();
+    const int channels = decoder_->format().channels;
     if (channels == 1) return decoder_->Read(first, count, samples);
     const std::int64_t step = std::min<std::int64_t>(count, 32768 / channels);
     std::vector<Sample> frames(step * channels);
@@ -116,9 +117,8 @@ class AudioFile::Impl {
   }
 
   ByteSource bytes_;
-  std::optional<FlacInfo> flac_;  // Set while the file seems to be FLAC that our decoder covers.
-  std::optional<FlacFrames> flac_frames_;
-  std::optional<Decoder> decoder_;
+  std::optional<FlacFrames> flac_frames_;  // Set for FLAC that our own decoder covers.
+  std::unique_ptr<Decoder> decoder_;
   int channel_;
   AudioInfo info_;
 };

@@ -27,7 +27,8 @@ struct AudioInfo {
 /// Bad data throws DataError and a failing disk IoError; both name the file and the cause.
 class AudioFile {
  public:
-  /// Reads the header. `channel` counts from 0, or is kChannelMean.
+  /// Reads the header. A long MP3 or an Ogg file is walked over once, and what that finds is kept
+  /// for the whole process. `channel` counts from 0, or is kChannelMean.
   AudioFile(const std::string& path, int channel);
   /// A recording inside a file, such as a tar member, through a borrowed descriptor, which any
   /// number of threads may share. `name` stands for it in messages.
@@ -42,8 +43,8 @@ class AudioFile {
   const std::string& name() const;
 
   /// Decodes samples [first, first + count), which lie inside the recording, as info().type.
-  /// They equal the same samples of a read of the whole, and are finite. From over 30 s into an
-  /// MP3, they are rounded differently, by up to 1e-7.
+  /// They equal the same samples of a read of the whole, and are finite. Reading forward is
+  /// cheapest.
   ///
   /// With a queue, FLAC may only be checked here, and is written when the queue is flushed, even
   /// after an exception. If the queue then finds a malformed frame, read again without it.

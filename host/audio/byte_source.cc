@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <functional>
 #include <system_error>
 #include <utility>
 
@@ -53,6 +54,14 @@ ByteSource::ByteSource(std::span<const std::byte> memory, std::string name)
   LoadHead();
 }
 
+ByteSource::ByteSource(const ByteSource& whole, ByteRange part)
+    : name_(whole.name_),
+      descriptor_(whole.descriptor_),
+      memory_(whole.memory_ == nullptr ? nullptr : whole.memory_ + part.offset),
+      range_{whole.range_.offset + part.offset, part.size} {
+  LoadHead();
+}
+
 void ByteSource::LoadHead() {
   if (size() <= 0) Reject("is empty", Flaw::kEmpty);
   head_size_ = std::min<std::size_t>(head_.size(), size());
@@ -81,6 +90,24 @@ std::string ByteSource::Read(std::int64_t offset, std::int64_t count) {
   std::string bytes(count, '\0');
   bytes.resize(Read(offset, count, bytes.data()));
   return bytes;
+}
+
+// The times go by a coarse clock, so the two ends of the content vouch for a quick rewrite.
+std::optional<ByteSource::Identity> ByteSource::Identify() {
+  if (memory_ != nullptr) return std::nullopt;
+  struct stat status = {};
+  if (fstat(descriptor_, &status) != 0) ThrowErrno();
+  const auto mix = [](const timespec& time) { return time.tv_sec ^ time.tv_nsec << 33; };
+  const std::string ends =
+      std::string(head()) + Read(std::max<std::int64_t>(0, size() - kSmallRead), kSmallRead);
+  return Identity{static_cast<std::int64_t>(status.st_dev),
+                  static_cast<std::int64_t>(status.st_ino),
+                  status.st_size,
+                  mix(status.st_mtim),
+                  mix(status.st_ctim),
+                  range_.offset,
+                  range_.size,
+                  static_cast<std::int64_t>(std::hash<std::string>()(ends))};
 }
 
 void ByteSource::FetchBuffered(std::int64_t offset, std::int64_t count, char* destination) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ class ByteSource {
   /// These two borrow. A descriptor is read by pread alone, so threads may share it.
   ByteSource(int descriptor, ByteRange range, std::string name);
   ByteSource(std::span<const std::byte> memory, std::string name);
+  /// A part of `whole`, which must outlive it. It does not see what was patched there.
+  ByteSource(const ByteSource& whole, ByteRange part);
 
   /// What stands for the bytes in messages: the path, or the name given.
   const std::string& name() const { return name_; }
@@ -44,6 +47,11 @@ class ByteSource {
   /// Copies up to `count` bytes from `offset` on. It returns fewer only at the end.
   std::int64_t Read(std::int64_t offset, std::int64_t count, char* destination);
   std::string Read(std::int64_t offset, std::int64_t count);
+
+  /// What tells these bytes from others, and from what the same file holds once it is rewritten.
+  using Identity = std::array<std::int64_t, 8>;
+  /// Unset for memory. It costs two system calls.
+  std::optional<Identity> Identify();
 
   /// Throws DataError with the name and this reason.
   [[noreturn]] void Reject(std::string_view reason, Flaw flaw = Flaw::kUndecodable) const;

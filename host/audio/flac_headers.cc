@@ -4,8 +4,10 @@
 #include <bit>
 #include <string>
 
+#include "host/audio/file_bounds.h"
 #include "host/util/bytes.h"
 #include "kernels/common/limits.h"
+#include "kernels/flac/scan.h"
 
 namespace wavefeed {
 namespace {
@@ -43,11 +45,12 @@ class VariableFields {
 
   int size() const { return size_; }
 
-  /// It is coded as UTF-8 would code it. Returns -1 for what is no such code.
+  /// Where blocks vary in size, it counts samples. It is coded as UTF-8 would code it. Returns -1
+  /// for what is no such code.
   std::int64_t FrameNumber() {
     const int lead = Read(1);
     const int length = std::countl_one(static_cast<std::uint8_t>(lead));
-    if (length == 1 || length > 6) return -1;
+    if (length == 1 || length > 7) return -1;
     std::int64_t number = lead & (0x7f >> length);
     for (int i = 1; i < length; ++i) {
       const int next = Read(1);
@@ -91,6 +94,23 @@ std::optional<FlacChannels> ChannelsOfCode(unsigned code, int channels) {
   return std::nullopt;
 }
 
+/// All but the offset of the first frame.
+FlacInfo ReadStreamInfo(std::string_view head) {
+  const std::uint64_t fields = BigEndian(head, 18, 8);
+  return {.block_size = static_cast<int>(BigEndian(head, 10, 2)),
+          .sample_rate = static_cast<int>(fields >> 44),
+          .channels = static_cast<int>(fields >> 41 & 7) + 1,
+          .bits = static_cast<int>(fields >> 36 & 31) + 1,
+          .num_samples = static_cast<std::int64_t>(fields & 0xf'ffff'ffff)};
+}
+
+// Bytes that the frames cannot account for may be a second stream, whose frames count from 0 too.
+bool IsTooLargeForItsFrames(const ByteSource& bytes, const FlacInfo& info) {
+  const auto largest_frame_size = static_cast<std::int64_t>(BigEndian(bytes.head(), 15, 3));
+  return largest_frame_size > 0 &&
+         bytes.size() - info.first_frame_offset > info.num_frames() * largest_frame_size;
+}
+
 }  // namespace
 
 std::optional<FlacInfo> ReadFlacInfo(ByteSource& bytes) {
@@ -98,21 +118,13 @@ std::optional<FlacInfo> ReadFlacInfo(ByteSource& bytes) {
   if (!head.starts_with("fLaC") || (BigEndian(head, 4, 4) & 0x7fffffff) != kStreamInfoSize) {
     return std::nullopt;
   }
-  const std::uint64_t fields = BigEndian(head, 18, 8);
-  FlacInfo info = {.block_size = static_cast<int>(BigEndian(head, 10, 2)),
-                   .sample_rate = static_cast<int>(fields >> 44),
-                   .channels = static_cast<int>(fields >> 41 & 7) + 1,
-                   .bits = static_cast<int>(fields >> 36 & 31) + 1,
-                   .num_samples = static_cast<std::int64_t>(fields & 0xf'ffff'ffff)};
+  FlacInfo info = ReadStreamInfo(head);
   const bool covered = info.block_size >= 16 && info.channels <= 2 && info.bits >= 4 &&
                        info.bits <= 16 && info.num_samples > 0 &&
                        info.sample_rate >= kMinSampleRate && info.sample_rate <= kMaxSampleRate;
   if (!covered) return std::nullopt;
   info.first_frame_offset = SkipMetadata(bytes);
-  // Bytes that the frames cannot account for may be a second stream, whose frames count from 0 too.
-  const auto largest_frame_size = static_cast<std::int64_t>(BigEndian(head, 15, 3));
-  const std::int64_t size = bytes.size() - info.first_frame_offset;
-  if (largest_frame_size > 0 && size > info.num_frames() * largest_frame_size) return std::nullopt;
+  if (IsTooLargeForItsFrames(bytes, info)) return std::nullopt;
   const auto first =
       ReadFlacFrameHeader(bytes.Read(info.first_frame_offset, kLongestFlacFrameHeader), info);
   return first && first->number == 0 ? std::optional(info) : std::nullopt;
@@ -136,6 +148,45 @@ std::optional<FlacFrameHeader> ReadFlacFrameHeader(std::string_view bytes, const
                     sample_rate == info.sample_rate;
   if (!fits || size > std::ssize(bytes) || !Crc8Holds(bytes.substr(0, size))) return std::nullopt;
   return FlacFrameHeader{number, block_size, *channels, size};
+}
+
+// The metadata may hold the header of the file that was encoded.
+std::int64_t FindFileAfterFlac(ByteSource& bytes) {
+  return FindNextSignature(bytes, SkipMetadata(bytes));
+}
+
+std::optional<std::int64_t> FindFlacEnd(ByteSource& bytes) {
+  constexpr int kId3v1Size = 128;
+  const FlacInfo info = ReadStreamInfo(bytes.head());
+  // Encoders store a block verbatim when that is smaller.
+  const std::int64_t most = std::min<std::int64_t>(
+      bytes.size(), info.block_size * info.channels * (info.bits + 1) / 8 + 1024);
+  std::string tail = bytes.Read(bytes.size() - most, most);
+  if (most > kId3v1Size && tail.compare(most - kId3v1Size, 3, "TAG") == 0) {
+    tail.resize(most - kId3v1Size);
+  }
+  // The CRC of several frames in a row holds too, so the search goes backward.
+  for (std::size_t at = tail.size(); at > 0 && (at = tail.rfind('\xff', at - 1)) != tail.npos;) {
+    const std::string_view frame = std::string_view(tail).substr(at);
+    if ((ByteAt(frame, 1) & 0xfe) != 0xf8) continue;
+    VariableFields fields(frame);
+    const std::int64_t number = fields.FrameNumber();
+    const int block_size = fields.BlockSize(ByteAt(frame, 2) >> 4);
+    fields.SampleRate(ByteAt(frame, 2) & 15, 0);
+    if (number < 0 || fields.size() + 3 > std::ssize(frame) ||
+        !Crc8Holds(frame.substr(0, fields.size() + 1)) || !cpu::FlacCrcHolds(frame)) {
+      continue;
+    }
+    return number * ((ByteAt(frame, 1) & 1) != 0 ? 1 : info.block_size) + block_size;
+  }
+  return std::nullopt;
+}
+
+bool FlacEndsAsStated(ByteSource& bytes) {
+  FlacInfo info = ReadStreamInfo(bytes.head());
+  if (info.block_size == 0 || FindFlacEnd(bytes) != info.num_samples) return false;
+  info.first_frame_offset = SkipMetadata(bytes);
+  return !IsTooLargeForItsFrames(bytes, info);
 }
 
 }  // namespace wavefeed

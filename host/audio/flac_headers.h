@@ -38,4 +38,16 @@ struct FlacFrameHeader {
 /// Unset unless `bytes` start with a header whose CRC-8 holds and whose fields all fit `info`.
 std::optional<FlacFrameHeader> ReadFlacFrameHeader(std::string_view bytes, const FlacInfo& info);
 
+/// Where the file that was joined to this FLAC stream starts, or else the size. It reads all the
+/// way there.
+std::int64_t FindFileAfterFlac(ByteSource& bytes);
+
+/// The number of samples up to the end of the frame that ends the file, but for an ID3v1 tag. Unset
+/// if none does. These three take any FLAC stream, covered or not.
+std::optional<std::int64_t> FindFlacEnd(ByteSource& bytes);
+
+/// Whether the file ends with the last frame that its header states, and is not too large for its
+/// frames. If not, it is padded, cut, or joined with another.
+bool FlacEndsAsStated(ByteSource& bytes);
+
 }  // namespace wavefeed

@@ -1,4 +1,5 @@
 target_sources(wavefeed_core PRIVATE
+  ark_entry.cc
   container_files.cc
   corpus.cc
   distinct_keys.cc

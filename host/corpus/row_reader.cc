@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "host/audio/flac_queue.h"
+#include "host/corpus/ark_entry.h"
 #include "host/corpus/lmdb.h"
 #include "host/corpus/open_file.h"
 #include "kernels/common/limits.h"
@@ -186,10 +187,13 @@ AudioFile RowReader::OpenRecording(const Row& row, const RowAudio::Container& co
     return {container.lmdb->entries()[row.offset].value, Name(row), channel};
   }
   if (container.file == nullptr) return {row.path, channel};
+  if (row.storage == Storage::kArk) {
+    const ByteRange entry = FindArkEntry(*container.file, row.offset, Name(row));
+    return {container.file->descriptor(), entry, Name(row), channel};
+  }
   const std::int64_t bytes = container.file->bytes();
   const auto offset = static_cast<std::int64_t>(std::min<std::uint64_t>(row.offset, bytes));
-  const auto size =
-      row.storage == Storage::kArk ? bytes - offset : static_cast<std::int64_t>(row.size);
+  const auto size = static_cast<std::int64_t>(row.size);
   return {container.file->descriptor(), {offset, size}, Name(row), channel};
 }
 

@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.h"
 
+#include <ogg/ogg.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
@@ -58,15 +60,34 @@ std::string TinyWav() {
          std::string(1000, 'x');
 }
 
+/// No mutation would get past the CRC of an Ogg page.
+std::string WithOggCrcs(std::string bytes) {
+  constexpr std::size_t kHeaderSize = 27;
+  for (std::size_t at = 0; (at = bytes.find("OggS", at)) != std::string::npos; ++at) {
+    const std::size_t body = at + kHeaderSize + ByteAt(bytes, at + kHeaderSize - 1);
+    std::size_t end = body;
+    for (std::size_t i = at + kHeaderSize; i < body; ++i) end += ByteAt(bytes, i);
+    if (end > bytes.size()) break;
+    auto* data = reinterpret_cast<unsigned char*>(bytes.data());
+    ogg_page page = {data + at, static_cast<long>(body - at), data + body,
+                     static_cast<long>(end - body)};
+    ogg_page_checksum_set(&page);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool Audio(std::string_view bytes) {
+  const std::string mended = WithOggCrcs(std::string(bytes));
+  const std::vector<char> exact(mended.begin(), mended.end());  // With no slack to read into.
   return Accepts([&] {
-    AudioFile file(std::as_bytes(std::span(bytes)), "audio", bytes.size() % 2 ? kChannelMean : 0);
+    AudioFile file(std::as_bytes(std::span(exact)), "audio", bytes.size() % 2 ? kChannelMean : 0);
     std::vector<float> samples(std::min<std::int64_t>(file.info().num_samples, 1 << 16));
     const std::int64_t count = std::ssize(samples);
     file.Read(0, count, samples.data());
     file.Read(count / 3, count / 2, samples.data());
+    file.Read(file.info().num_samples - count / 9, count / 9, samples.data());
   });
 }
 

@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <random>
 #include <thread>
 
 #include "host/audio/find_audio_files.h"
+#include "tests/host/audio/audio_fixture.h"
 #include "tests/support/audio_files.h"
 #include "tests/support/files.h"
 #include "wavefeed/audio.h"
@@ -25,58 +25,6 @@ namespace {
 using namespace std::string_literals;
 using testing::AllOf;
 using testing::HasSubstr;
-using Shorts = std::vector<std::int16_t>;
-using Floats = std::vector<float>;
-
-constexpr int kMp3 = SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III;
-constexpr int kVorbis = SF_FORMAT_OGG | SF_FORMAT_VORBIS;
-constexpr int kOpus = SF_FORMAT_OGG | SF_FORMAT_OPUS;
-constexpr int kFlac = SF_FORMAT_FLAC | SF_FORMAT_PCM_16;
-
-// A tone in noise, so that no two pieces are alike.
-Shorts Signal(int count) {
-  std::mt19937 random(1);
-  Shorts samples(count);
-  for (int i = 0; i < count; ++i) samples[i] = 8000 * std::sin(i * 0.07) + random() % 2000 - 1000;
-  return samples;
-}
-
-Floats Slice(AudioFile& file, std::int64_t first, std::int64_t count) {
-  Floats floats(count);
-  if (file.info().type == SampleType::kFloat32) {
-    file.Read(first, count, floats.data());
-  } else {
-    Shorts shorts(count);
-    file.Read(first, count, shorts.data());
-    std::ranges::transform(shorts, floats.begin(), [](int x) { return x / 32768.0f; });
-  }
-  return floats;
-}
-
-Floats Whole(const std::string& path) {
-  AudioFile file(path, 0);
-  return Slice(file, 0, file.info().num_samples);
-}
-
-std::string Refusal(const std::string& path, int channel = 0) {
-  try {
-    ReadAudio(path, channel);
-  } catch (const DataError& error) {
-    EXPECT_THAT(error.what(), HasSubstr(path));
-    return error.what();
-  }
-  return "accepted";
-}
-
-class AudioFileTest : public testing::Test {
- protected:
-  std::string Encode(const Shorts& samples, int format = 0) {
-    return ReadFile(WriteAudio(folder_.Path("encoded"), samples, 16000, 1, format));
-  }
-  std::string Save(std::string_view bytes) { return folder_.Write("saved.wav", bytes); }
-
-  TempFolder folder_;
-};
 
 TEST_F(AudioFileTest, SixteenBitsStayInt16) {
   const Shorts samples = Signal(9000);
@@ -109,20 +57,6 @@ TEST_F(AudioFileTest, PicksOrAveragesChannels) {
   EXPECT_EQ(std::get<Shorts>(ReadAudio(Save(Encode(last)), kChannelMean).samples), last);
 }
 
-void ExpectSlicesMatchWhole(const std::string& path, float tolerance = 0) {
-  const Floats whole = Whole(path);
-  const std::int64_t size = std::ssize(whole);
-  if (size == 0) return;
-  AudioFile file(path, 0);
-  for (const std::int64_t first :
-       {size * 2 / 3, size / 7, size - 1, std::int64_t{0}, size * 9 / 10, size / 2}) {
-    const Floats slice = Slice(file, first, std::min<std::int64_t>(3000, size - first));
-    const auto near = [&](float a, float b) { return std::abs(a - b) <= tolerance; };
-    EXPECT_TRUE(std::equal(slice.begin(), slice.end(), whole.begin() + first, near))
-        << "from " << first << " of " << size;
-  }
-}
-
 TEST_F(AudioFileTest, ASliceEqualsTheSliceOfTheWhole) {
   for (const int format : {0, kFlac, kMp3, kVorbis, kOpus, SF_FORMAT_WAV | SF_FORMAT_IMA_ADPCM,
                            SF_FORMAT_WAV | SF_FORMAT_GSM610, SF_FORMAT_WAV | SF_FORMAT_PCM_24}) {
@@ -133,7 +67,7 @@ TEST_F(AudioFileTest, ASliceEqualsTheSliceOfTheWhole) {
 
 TEST_F(AudioFileTest, ASliceFromDeepInALongRecordingDoesToo) {
   const Shorts samples = Signal(40 * 8000);
-  ExpectSlicesMatchWhole(WriteAudio(folder_.Path("long"), samples, 8000, 1, kMp3), 1e-7f);
+  ExpectSlicesMatchWhole(WriteAudio(folder_.Path("long"), samples, 8000, 1, kMp3));
   ExpectSlicesMatchWhole(WriteAudio(folder_.Path("long"), samples, 8000, 1, kOpus));
 }
 
@@ -219,16 +153,6 @@ TEST_F(AudioFileTest, AnMp3ThatStatesNoLengthIsReadToItsEnd) {
   EXPECT_THAT(Whole(Save(bytes)).size(),
               AllOf(testing::Ge(samples.size()), testing::Lt(samples.size() + 3000)));
   ExpectSlicesMatchWhole(Save(bytes));
-}
-
-TEST_F(AudioFileTest, TruncatedFilesAreRefused) {
-  for (const int format : {0, kFlac, kMp3, kVorbis, kOpus, SF_FORMAT_AIFF | SF_FORMAT_PCM_16,
-                           SF_FORMAT_RF64 | SF_FORMAT_PCM_16, SF_FORMAT_NIST | SF_FORMAT_PCM_16}) {
-    const std::string bytes = Encode(Signal(48000), format);
-    EXPECT_THAT(Refusal(Save(bytes.substr(0, bytes.size() * 3 / 4))), HasSubstr("truncated"))
-        << std::hex << format;
-    EXPECT_NE(Refusal(Save(bytes.substr(0, 20))), "accepted") << std::hex << format;
-  }
 }
 
 TEST_F(AudioFileTest, ADamagedFlacFrameIsRefused) {

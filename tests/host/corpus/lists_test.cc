@@ -216,6 +216,40 @@ TEST_F(Lists, WavsAreReadFromInsideAnArk) {
   EXPECT_THAT([&] { SamplesOf(index, 2); }, ThrowsMessage<DataError>(HasSubstr("wav.ark:999999")));
 }
 
+TEST_F(Lists, AnEntryOfAnArkEndsBeforeTheNext) {
+  const std::string flac = FlacBytes(Ramp(7, 300)), wav = WavBytes(Ramp(1, 50));
+  const std::string wrapped = fmt::format("AUDIO\2{:c}{:c}{}", static_cast<char>(flac.size()),
+                                          static_cast<char>(flac.size() >> 8), flac);
+  const std::string streamed = std::string(wav).replace(40, 4, "\xff\xff\xff\xff");
+  std::string ark, list;
+  for (const std::string& entry :
+       {WavBytes({}), wrapped, flac, flac, streamed, wav, std::string("text"), streamed}) {
+    ark += "u ";
+    list += fmt::format("u{0} wav.ark:{0}\n", ark.size());
+    ark += entry;
+  }
+  folder_.Write("wav.ark", ark);
+  const Index index = ReadList("x.scp", list);
+  EXPECT_EQ(SamplesOf(index, 0), Samples());
+  for (const int row : {1, 2, 3}) EXPECT_EQ(SamplesOf(index, row), Ramp(7, 300));
+  for (const int row : {5, 7}) EXPECT_EQ(SamplesOf(index, row), Ramp(1, 50));
+  EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 4); }, {"wav.ark:", "wav-copy"}));
+  EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 6); }, {"wav.ark:", "check the offset"}));
+
+  folder_.Write("cut.ark", "u " + wrapped.substr(0, wrapped.size() - 1));
+  EXPECT_TRUE(
+      Fails<DataError>([&] { SamplesOf(ReadList("x.scp", "u cut.ark:2"), 0); }, {"truncated"}));
+}
+
+TEST_F(Lists, ArksAsKaldiioWritesThem) {
+  REQUIRE_TEST_DATA();
+  EXPECT_EQ(SamplesOf(Read(DataPath("awkward/flac.scp")), 0).size(), 16000);
+  const Index index = Read(DataPath("awkward/empty_first.scp"));
+  EXPECT_THAT(KeysOf(index), ElementsAre("e", "a"));
+  EXPECT_EQ(SamplesOf(index, 0).size(), 0);
+  EXPECT_EQ(SamplesOf(index, 1).size(), 4000);
+}
+
 TEST_F(Lists, NemoTextMayBeInAFile) {
   folder_.Write("t.txt", "good\nday\n");
   const Index index = ReadList("m.json", R"(

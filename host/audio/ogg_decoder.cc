@@ -1,0 +1,95 @@
+#include "host/audio/ogg_decoder.h"
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <utility>
+
+#include "host/audio/ogg_codec.h"
+#include "host/audio/ogg_map.h"
+#include "host/audio/ogg_pages.h"
+#include "host/audio/packet_decoder.h"
+
+namespace wavefeed {
+namespace {
+
+// Only a pass from the start is exact for a codec with memory. An utterance can afford that.
+constexpr std::int64_t kLongestSinglePassSeconds = 30;
+constexpr std::int64_t kPassSeconds = 2;
+
+class OggDecoder final : public PacketDecoder {
+ public:
+  explicit OggDecoder(ByteSource& bytes)
+      : PacketDecoder(bytes), map_(RememberedMap(bytes, [&] { return MapOgg(bytes); })) {
+    format_ = map_->format;
+  }
+
+ private:
+  const StreamMap& Map() override { return *map_; }
+
+  OggCodec& CodecOf(const StreamPart& part) {
+    if (codec_part_ != &part) {
+      codec_ = MakeOggCodec(part.headers);  // The map has made one from them before.
+      codec_part_ = &part;
+    }
+    return *codec_;
+  }
+
+  std::int64_t PassLength(const StreamPart& part) override {
+    if (!CodecOf(part).properties().has_memory) return 0;
+    const bool is_short = part.length <= kLongestSinglePassSeconds * format_.sample_rate;
+    return is_short ? part.length : kPassSeconds * format_.sample_rate;
+  }
+
+  void Restart(const StreamPart& part, std::int64_t position) override {
+    CodecOf(part).Reset();
+    start_ = position - codec_->properties().run_up;
+    const std::size_t point = part.PointBefore(start_);
+    pages_.emplace(bytes_, part.points[point].offset);
+    ogg_page* page = pages_->Next();
+    if (page == nullptr) RejectAsChanged(bytes_);
+    packets_.emplace(*page);
+    for (std::size_t i = 0; point == 0 && i < part.headers.size(); ++i) NextPacket();
+    end_ = part.points[point].position;
+    is_at_point_ = true;
+  }
+
+  Decoded DecodeNext(const StreamPart& /*part*/) override {
+    while (true) {
+      const std::string_view packet = NextPacket();
+      if (packet.empty()) continue;
+      const std::optional<int> frames = codec_->Measure(packet);
+      if (!frames) RejectAsChanged(bytes_);
+      if (!std::exchange(is_at_point_, false)) end_ += *frames;
+      if (end_ <= start_) continue;
+      if (const auto samples = codec_->Decode(packet)) return {*samples, end_};
+      bytes_.Reject(fmt::format("is damaged: a packet in the Ogg page at byte {} cannot be decoded",
+                                pages_->latest().offset));
+    }
+  }
+
+  std::string_view NextPacket() {
+    while (true) {
+      if (const std::optional<std::string_view> packet = packets_->Next()) return *packet;
+      ogg_page* page = pages_->Next();
+      if (page == nullptr || (packets_->Owns(*page) && !packets_->Add(*page))) {
+        RejectAsChanged(bytes_);
+      }
+    }
+  }
+
+  std::shared_ptr<const StreamMap> map_;
+  const StreamPart* codec_part_ = nullptr;
+  std::unique_ptr<OggCodec> codec_;
+  std::optional<OggPages> pages_;
+  std::optional<OggPackets> packets_;
+  std::int64_t start_ = 0;  // Packets that end by this position are only measured.
+  std::int64_t end_ = 0;    // Of the latest packet; at a seek point, of the next one.
+  bool is_at_point_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> OpenOgg(ByteSource& bytes) { return std::make_unique<OggDecoder>(bytes); }
+
+}  // namespace wavefeed

@@ -1,0 +1,58 @@
+#include "host/corpus/ark_entry.h"
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "host/audio/containers.h"
+#include "host/audio/file_bounds.h"
+#include "host/audio/flac_headers.h"
+#include "host/util/bytes.h"
+
+namespace wavefeed {
+namespace {
+
+// After the name comes the width of the size in bytes, and then the size.
+ByteRange AfterKaldiioHeader(const ByteSource& rest) {
+  const int width = static_cast<int>(ByteAt(rest.head(), 5));
+  if (width > 8) rest.Reject("is damaged: its AUDIO header has no valid size");
+  const std::uint64_t size = LittleEndian(rest.head(), 6, width);
+  if (std::cmp_greater(size, rest.size() - 6 - width)) {
+    rest.Reject("is truncated: the archive ends before it does", Flaw::kTruncated);
+  }
+  return {6 + width, static_cast<std::int64_t>(size)};
+}
+
+std::int64_t SizeOfBareFile(ByteSource& rest) {
+  const std::string_view head = rest.head();
+  // The next entry's key is left on it, and does no harm.
+  if (head.starts_with("fLaC")) return FindFileAfterFlac(rest);
+  const std::optional<Container> container = ReadContainer(rest);
+  if (!container && !head.starts_with("RIFF")) {
+    rest.Reject("is not the start of a WAV, of a FLAC or of kaldiio's AUDIO; check the offset");
+  }
+  if (!container || container->is_truncated) return rest.size();  // Opening it says what is wrong.
+  const ByteRange samples = container->samples;
+  if (container->end) return samples.offset + samples.size;
+  // Outside an archive, a header with nothing after it would be taken for a streamed one.
+  if (std::cmp_equal(LittleEndian(head, 4, 4) + 8, samples.offset)) return samples.offset;
+  if (FindNextSignature(rest, samples.offset) < rest.size()) {
+    rest.Reject(
+        "has a header that does not say where in the archive it ends; write the archive again "
+        "with wav-copy");
+  }
+  return rest.size();
+}
+
+}  // namespace
+
+ByteRange FindArkEntry(const OpenFile& ark, std::uint64_t offset, const std::string& name) {
+  const auto start = static_cast<std::int64_t>(std::min<std::uint64_t>(offset, ark.bytes()));
+  ByteSource rest(ark.descriptor(), {start, ark.bytes() - start}, name);
+  if (!rest.head().starts_with("AUDIO")) return {start, SizeOfBareFile(rest)};
+  const ByteRange inner = AfterKaldiioHeader(rest);
+  return {start + inner.offset, inner.size};
+}
+
+}  // namespace wavefeed
