@@ -15,7 +15,8 @@ namespace {
 
 // Only a pass from the start is exact for a codec with memory. An utterance can afford that.
 constexpr std::int64_t kLongestSinglePassSeconds = 30;
-constexpr std::int64_t kPassSeconds = 2;
+// A piece pays for half a pass before it, and for a run-up in each. For 5 s this costs least.
+constexpr std::int64_t kPassMs = 1500;
 
 class OggDecoder final : public PacketDecoder {
  public:
@@ -38,7 +39,7 @@ class OggDecoder final : public PacketDecoder {
   std::int64_t PassLength(const StreamPart& part) override {
     if (!CodecOf(part).properties().has_memory) return 0;
     const bool is_short = part.length <= kLongestSinglePassSeconds * format_.sample_rate;
-    return is_short ? part.length : kPassSeconds * format_.sample_rate;
+    return is_short ? part.length : kPassMs * format_.sample_rate / 1000;
   }
 
   void Restart(const StreamPart& part, std::int64_t position) override {

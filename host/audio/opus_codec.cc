@@ -12,7 +12,8 @@ namespace {
 
 constexpr int kGranuleRate = 48000;
 constexpr int kLongestPacketMs = 120;
-constexpr int kRunUpMs = 500;
+// CELT has converged by then, and SILK is within 50 dB, which a longer run-up hardly betters.
+constexpr int kRunUpMs = 320;
 constexpr std::size_t kMappingAt = 21;
 
 // The lowest rate that libopus offers and that loses nothing of the encoder's input.
