@@ -68,9 +68,8 @@ class AudioFile::Impl {
     try {
       flac_frames_->Queue(first, count, channel_, samples, queue != nullptr ? *queue : own);
     } catch (const DataError&) {
-      // A second stream of the very same length can pass for the end of the first.
-      if (FindFileAfterFlac(bytes_) == bytes_.size()) throw;
-      bytes_.Reject("is FLAC files joined end to end; list them as separate files");
+      RejectIfFlacIsJoined(bytes_, 0);
+      throw;
     }
     return own.Finish();
   }

@@ -155,6 +155,11 @@ std::int64_t FindFileAfterFlac(ByteSource& bytes) {
   return FindNextSignature(bytes, SkipMetadata(bytes));
 }
 
+void RejectIfFlacIsJoined(ByteSource& bytes, std::int64_t offset) {
+  if (FindNextSignature(bytes, std::max(offset, SkipMetadata(bytes))) == bytes.size()) return;
+  bytes.Reject("is FLAC files joined end to end; list them as separate files");
+}
+
 std::optional<std::int64_t> FindFlacEnd(ByteSource& bytes) {
   constexpr int kId3v1Size = 128;
   const FlacInfo info = ReadStreamInfo(bytes.head());

@@ -42,8 +42,12 @@ std::optional<FlacFrameHeader> ReadFlacFrameHeader(std::string_view bytes, const
 /// way there.
 std::int64_t FindFileAfterFlac(ByteSource& bytes);
 
+/// A second stream of the very same length can pass for the end of the first, until that is
+/// decoded. This refuses `bytes` if one starts from `offset` on.
+void RejectIfFlacIsJoined(ByteSource& bytes, std::int64_t offset);
+
 /// The number of samples up to the end of the frame that ends the file, but for an ID3v1 tag. Unset
-/// if none does. These three take any FLAC stream, covered or not.
+/// if none does. These all take any FLAC stream, covered or not.
 std::optional<std::int64_t> FindFlacEnd(ByteSource& bytes);
 
 /// Whether the file ends with the last frame that its header states, and is not too large for its

@@ -40,7 +40,9 @@ bool StartsRun(ByteSource& bytes, Mp3Frame frame, std::int64_t end, int count, i
 // The size of a frame in free format is the distance to the next.
 std::optional<Mp3Frame> ReadFreeFormatFrame(ByteSource& bytes, std::int64_t offset,
                                             std::int64_t end) {
-  if (!ReadMp3Frame(bytes, offset, kLargestFrame / 2)) return std::nullopt;
+  // Quiet PCM is full of what would be such headers in layer I.
+  const std::optional<Mp3Frame> header = ReadMp3Frame(bytes, offset, kLargestFrame / 2);
+  if (!header || header->layer != 3) return std::nullopt;
   for (int size = 24; size < kLargestFrame; ++size) {
     const std::optional<Mp3Frame> frame = ReadMp3Frame(bytes, offset, size);
     if (frame && StartsRun(bytes, *frame, end, 8, 8)) return frame;
@@ -95,7 +97,9 @@ std::optional<Mp3Frame> FindMp3Frame(ByteSource& bytes, std::int64_t begin, std:
     // Where a frame is to be expected, little proof will do. Other audio can look like a few.
     const int count = junk == 0 ? 2 : begin == 0 ? 8 : 4;
     std::optional<Mp3Frame> frame = ReadMp3Frame(bytes, offset);
-    if (frame && StartsRun(bytes, *frame, end, count, junk == 0 ? 1 : 2)) return frame;
+    const bool may_be_short = frame && frame->layer == 3 && junk < kLargestFrame;
+    const int fewest = junk == 0 ? 1 : may_be_short ? 2 : count;
+    if (frame && StartsRun(bytes, *frame, end, count, fewest)) return frame;
     if (!frame && junk == 0 && (frame = ReadFreeFormatFrame(bytes, offset, end))) return frame;
 
     // Junk may hold a tag's name by chance, so here it takes an ID3v2 tag that fits the file.

@@ -106,7 +106,8 @@ class Mp3Mapper {
   }
 
   void Add(const Mp3Frame& frame) {
-    const std::optional<InfoFrame> info = ReadInfoFrame(bytes_, frame);
+    std::optional<InfoFrame> info = ReadInfoFrame(bytes_, frame);
+    if (info && IsInsideStatedStream()) info.reset();
     const bool has_gap = frame.offset != offset_;
     const bool is_complete = info_.frames > 0 && count_ == info_.frames;
     if (first_ && has_gap && !info && !is_complete) CheckGap(frame);
@@ -127,6 +128,15 @@ class Mp3Mapper {
       part_.points.push_back({frame.offset, count_ * frame.samples});
     }
     ++count_;
+  }
+
+  // A remuxer that joins files counts their Info frames as audio. A cut file with another behind
+  // it looks the same, except that its stated size ends nowhere in particular.
+  bool IsInsideStatedStream() {
+    if (count_ >= info_.frames || part_.bytes.offset + info_.bytes > end_) return false;
+    const std::int64_t next = SkipPadding(bytes_, part_.bytes.offset + info_.bytes);
+    const std::optional<Mp3Frame> frame = ReadMp3Frame(bytes_, next);
+    return next > offset_ && (next >= end_ || (frame && ReadInfoFrame(bytes_, *frame)));
   }
 
   // Frames carry no numbers, so it takes what lies in a gap to tell a join from a loss.

@@ -20,7 +20,7 @@ class OggCodec {
     int delay = 0;               ///< Granules at the start that are no audio.
     /// Whether a first page with too few granules for its packets cuts the start off.
     bool trims_start = false;
-    int run_up = 0;  ///< Frames to decode before those that are wanted.
+    int longest_run_up = 0;  ///< The most that RunUp returns.
     /// Whether the samples depend a little on where decoding starts, however long the run-up.
     bool has_memory = false;
   };
@@ -34,6 +34,8 @@ class OggCodec {
 
   /// The frames that `packet` adds after the one that was measured last. Unset if it is no audio.
   virtual std::optional<int> Measure(std::string_view packet) = 0;
+  /// How many frames before those that are wanted to start decoding, in packets like this one.
+  virtual int RunUp(std::string_view packet) const = 0;
   /// Forgets the packets that were decoded.
   virtual void Reset() = 0;
   /// Interleaved samples, valid until the next call. Unset if the packet is malformed.
@@ -54,6 +56,7 @@ inline int CountOggHeaders(std::string_view first_packet) {
 }
 
 inline std::unique_ptr<OggCodec> MakeOggCodec(const std::vector<std::string>& headers) {
+  if (std::ssize(headers) != CountOggHeaders(headers[0])) return nullptr;
   return headers[0].starts_with("OpusHead") ? MakeOpusCodec(headers) : MakeVorbisCodec(headers);
 }
 

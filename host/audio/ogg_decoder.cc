@@ -44,8 +44,8 @@ class OggDecoder final : public PacketDecoder {
 
   void Restart(const StreamPart& part, std::int64_t position) override {
     CodecOf(part).Reset();
-    start_ = position - codec_->properties().run_up;
-    const std::size_t point = part.PointBefore(start_);
+    wanted_ = position;
+    const std::size_t point = part.PointBefore(position - codec_->properties().longest_run_up);
     pages_.emplace(bytes_, part.points[point].offset);
     ogg_page* page = pages_->Next();
     if (page == nullptr) RejectAsChanged(bytes_);
@@ -62,7 +62,8 @@ class OggDecoder final : public PacketDecoder {
       const std::optional<int> frames = codec_->Measure(packet);
       if (!frames) RejectAsChanged(bytes_);
       if (!std::exchange(is_at_point_, false)) end_ += *frames;
-      if (end_ <= start_) continue;
+      if (wanted_ && end_ <= *wanted_ - codec_->RunUp(packet)) continue;
+      wanted_.reset();
       if (const auto samples = codec_->Decode(packet)) return {*samples, end_};
       bytes_.Reject(fmt::format("is damaged: a packet in the Ogg page at byte {} cannot be decoded",
                                 pages_->latest().offset));
@@ -84,8 +85,8 @@ class OggDecoder final : public PacketDecoder {
   std::unique_ptr<OggCodec> codec_;
   std::optional<OggPages> pages_;
   std::optional<OggPackets> packets_;
-  std::int64_t start_ = 0;  // Packets that end by this position are only measured.
-  std::int64_t end_ = 0;    // Of the latest packet; at a seek point, of the next one.
+  std::optional<std::int64_t> wanted_;  // The position to run up to. Unset once decoding has begun.
+  std::int64_t end_ = 0;                // Of the latest packet; at a seek point, of the next one.
   bool is_at_point_ = false;
 };
 

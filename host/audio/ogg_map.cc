@@ -97,8 +97,7 @@ class Link {
 
   void AddAudio(std::string_view packet, std::int64_t page_offset, bool starts_here) {
     const std::optional<int> frames = codec_->Measure(packet);
-    // Copying a chain into one stream leaves the later links' headers among the packets.
-    if (!frames || packet.starts_with("OpusHead")) {
+    if (!frames) {
       bytes_.Reject(
           fmt::format("is damaged: the Ogg page at byte {} has a packet that is no audio; {}",
                       page_offset, kSalvage));

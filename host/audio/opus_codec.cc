@@ -12,8 +12,10 @@ namespace {
 
 constexpr int kGranuleRate = 48000;
 constexpr int kLongestPacketMs = 120;
-// CELT has converged by then, and SILK is within 50 dB, which a longer run-up hardly betters.
-constexpr int kRunUpMs = 320;
+// CELT's error halves every 20 ms, and is down to rounding by then. SILK never quite
+// converges. It is within about 50 dB by then, and takes a second to do much better.
+constexpr int kCeltRunUpMs = 440;
+constexpr int kSilkRunUpMs = 320;
 constexpr std::size_t kMappingAt = 21;
 
 // The lowest rate that libopus offers and that loses nothing of the encoder's input.
@@ -38,7 +40,7 @@ class OpusCodec final : public OggCodec {
                    .sample_rate = rate,
                    .granules_per_frame = kGranuleRate / rate,
                    .delay = static_cast<int>(LittleEndian(head, 10, 2)),
-                   .run_up = kRunUpMs * rate / 1000,
+                   .longest_run_up = kCeltRunUpMs * rate / 1000,
                    .has_memory = true};
     if (head.size() < 19 || ByteAt(head, 8) > 15) return false;  // The version.
     int error = OPUS_BAD_ARG;
@@ -61,6 +63,12 @@ class OpusCodec final : public OggCodec {
     const int frames =
         opus_packet_get_nb_samples(Unsigned(packet), packet.size(), properties_.sample_rate);
     return frames > 0 ? std::optional(frames) : std::nullopt;
+  }
+
+  int RunUp(std::string_view packet) const override {
+    // The first bit is set for CELT alone. Of several streams, it tells of the first only.
+    const bool has_silk = single_ && ByteAt(packet, 0) < 0x80;
+    return (has_silk ? kSilkRunUpMs : kCeltRunUpMs) * properties_.sample_rate / 1000;
   }
 
   void Reset() override {

@@ -120,14 +120,13 @@ void SndfileDecoder::Open() {
 }
 
 void SndfileDecoder::SettleLength(std::int64_t fact_frames) {
-  const bool is_flac = (info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC;
   if (info_.frames == SF_COUNT_MAX) {
     format_.frames = Skip(kMaxSignalLength + 1);
     if (format_.frames > kMaxSignalLength) {
       bytes_.Reject(fmt::format("states no length, and has over {} samples", kMaxSignalLength));
     }
     // libFLAC drops half a frame without a word.
-    if (is_flac && !FindFlacEnd(bytes_)) {
+    if (is_flac() && !FindFlacEnd(bytes_)) {
       bytes_.Reject("is truncated: it ends inside a FLAC frame", Flaw::kTruncated);
     }
     return;
@@ -138,20 +137,27 @@ void SndfileDecoder::SettleLength(std::int64_t fact_frames) {
       info_.frames - fact_frames < 2 * kGsmBlock) {
     format_.frames = fact_frames;
   }
-  if (format_.frames > kLongestUnprovenLength && (is_flac || format_.frames > bytes_.size())) {
+  if (format_.frames > kLongestUnprovenLength && (is_flac() || format_.frames > bytes_.size())) {
     Seek(format_.frames - 1);
     if (Skip(1) != 1) RejectAsShort();
   }
 }
 
 void SndfileDecoder::Read(std::int64_t first, std::int64_t count, float* samples) {
-  Seek(first);
-  if (Decode(count, samples) != count) RejectAsShort();
+  ReadFrames(first, count, samples);
 }
 
 void SndfileDecoder::Read(std::int64_t first, std::int64_t count, std::int16_t* samples) {
+  ReadFrames(first, count, samples);
+}
+
+template <typename Sample>
+void SndfileDecoder::ReadFrames(std::int64_t first, std::int64_t count, Sample* samples) {
   Seek(first);
   if (Decode(count, samples) != count) RejectAsShort();
+  constexpr std::int64_t kReadAhead = 64 << 10;  // libFLAC's is at most this.
+  if (is_flac() && position_ == format_.frames)
+    RejectIfFlacIsJoined(bytes_, byte_position_ - kReadAhead);
 }
 
 void SndfileDecoder::Seek(std::int64_t frame) {

@@ -26,9 +26,12 @@ class SndfileDecoder final : public Decoder {
 
  private:
   int codec() const { return info_.format & SF_FORMAT_SUBMASK; }
+  bool is_flac() const { return (info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC; }
 
   void Open();
   void SettleLength(std::int64_t fact_frames);
+  template <typename Sample>
+  void ReadFrames(std::int64_t first, std::int64_t count, Sample* samples);
   void Seek(std::int64_t frame);
   std::int64_t Skip(std::int64_t count);
   template <typename Sample>

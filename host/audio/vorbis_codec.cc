@@ -48,7 +48,7 @@ class VorbisCodec final : public OggCodec {
     properties_ = {.channels = info_.channels,
                    .sample_rate = static_cast<int>(info_.rate),
                    .trims_start = true,
-                   .run_up = vorbis_info_blocksize(&info_, 1) / 2};
+                   .longest_run_up = vorbis_info_blocksize(&info_, 1) / 2};
     return setup.starts_with("\5vorbis");
   }
 
@@ -59,6 +59,8 @@ class VorbisCodec final : public OggCodec {
     const int before = std::exchange(latest_block_size_, size);
     return before == 0 ? 0 : (before + size) / 4;
   }
+
+  int RunUp(std::string_view /*packet*/) const override { return properties_.longest_run_up; }
 
   void Reset() override {
     if (is_started_) vorbis_synthesis_restart(&state_);

@@ -24,6 +24,11 @@ ByteRange AfterKaldiioHeader(const ByteSource& rest) {
   return {6 + width, static_cast<std::int64_t>(size)};
 }
 
+bool StartsWithKey(std::string_view bytes) {
+  const auto end = std::ranges::find_if(bytes, [](unsigned char c) { return c <= ' '; });
+  return end != bytes.begin() && end != bytes.end() && *end == ' ';
+}
+
 std::int64_t SizeOfBareFile(ByteSource& rest) {
   const std::string_view head = rest.head();
   // The next entry's key is left on it, and does no harm.
@@ -36,11 +41,13 @@ std::int64_t SizeOfBareFile(ByteSource& rest) {
   const ByteRange samples = container->samples;
   if (container->end) return samples.offset + samples.size;
   // Outside an archive, a header with nothing after it would be taken for a streamed one.
-  if (std::cmp_equal(LittleEndian(head, 4, 4) + 8, samples.offset)) return samples.offset;
+  if (std::cmp_equal(LittleEndian(head, 4, 4) + 8, samples.offset) &&
+      StartsWithKey(rest.Read(samples.offset, 4096)))
+    return samples.offset;
   if (FindNextSignature(rest, samples.offset) < rest.size()) {
     rest.Reject(
-        "has a header that does not say where in the archive it ends; write the archive again "
-        "with wav-copy");
+        "has a streamed header, which does not say where in the archive it ends; list the file "
+        "itself, or write the archive from files with finished headers");
   }
   return rest.size();
 }

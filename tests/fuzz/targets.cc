@@ -17,7 +17,7 @@
 #include "host/loader/state.h"
 #include "host/util/bytes.h"
 #include "kernels/flac/flac.h"
-#include "kernels/flac/subframe.h"
+#include "kernels/flac/subframe_decoder.h"
 #include "tests/support/files.h"
 #include "wavefeed/wavefeed.h"
 
@@ -108,9 +108,9 @@ bool Flac(std::string_view bytes) {
   const bool well_formed = cpu::DecodeFlac({&job, 1}, frame.data(), work.data());
   if (job.channels != FlacChannels::kMono) return well_formed;
 
-  FlacSubframe alone;
+  cpu::SubframeDecoder alone;
   const bool begins =
-      alone.Begin({frame.data(), 0, 8 * job.size}, job.bits, block_size, work.data());
+      alone.Start({frame.data(), 0, 8 * job.size}, job.bits, block_size, work.data());
   if (begins) alone.DecodeTo(block_size);
   const int shift = alone.wasted_bits + 16 - job.bits;
   const auto same = [&](int in_lane, int by_itself) { return in_lane == by_itself << shift; };

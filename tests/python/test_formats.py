@@ -112,6 +112,62 @@ def test_24_bits_at_the_wrong_end_of_32(data, tmp_path, header):
         np.testing.assert_array_equal(ours(tmp_path / "sound.wav"), words[::2] / 2**31)
 
 
+def speech(data):
+    return min((data / "speech/librispeech").rglob("*.flac"))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp2", ""),
+        ("a.mp3", "-ar 8000 -ac 2 -b:a 8k"),
+        ("a.opus", "-ar 48000 -frame_duration 120"),
+    ],
+)
+def test_rarer_kinds_of_frames(tmp_path, name, options):
+    write_wav(tmp_path / "source.wav", noise(9000))
+    ffmpeg("-i", tmp_path / "source.wav", *options.split(), tmp_path / name)
+    assert signal_to_difference_db(ours(tmp_path / name), theirs(tmp_path / name)) > 60
+
+
+def test_an_mp3_in_free_format(tmp_path):
+    """Such frames are those of a constant bit rate, without the rate in their headers."""
+    write_wav(tmp_path / "source.wav", noise(9000))
+    options = "-ar 48000 -b:a 64k -write_xing 0 -id3v2_version 0"
+    ffmpeg("-i", tmp_path / "source.wav", *options.split(), tmp_path / "a.mp3")
+    frames = np.fromfile(tmp_path / "a.mp3", np.uint8).reshape(-1, 192)
+    frames[:, 2] &= 15
+    frames.tofile(tmp_path / "free.mp3")
+    np.testing.assert_array_equal(ours(tmp_path / "free.mp3"), ours(tmp_path / "a.mp3"))
+
+
+@pytest.mark.parametrize("extension", ["mp3", "ogg", "opus"])
+def test_files_that_ffmpeg_joined_without_decoding(tmp_path, extension):
+    write_wav(tmp_path / "source.wav", noise(24000))
+    part, joined = tmp_path / f"part.{extension}", tmp_path / f"joined.{extension}"
+    ffmpeg("-i", tmp_path / "source.wav", part)
+    (tmp_path / "parts").write_text(f"file {part.name}\n" * 2)
+    source = ["-f", "concat", "-i", tmp_path / "parts"]
+    ffmpeg(
+        *(["-i", f"concat:{part}|{part}"] if extension == "mp3" else source), "-c", "copy", joined
+    )
+    assert 48000 <= len(ours(joined)) < 52000
+
+
+@pytest.mark.parametrize("container", ["wav", "aiff", "au", "w64", "flac", "mp3", "ogg", "opus"])
+def test_what_ffmpeg_wrote_to_a_pipe(tmp_path, container):
+    write_wav(tmp_path / "source.wav", noise(9000))
+    (tmp_path / "a").write_bytes(ffmpeg("-i", tmp_path / "source.wav", "-f", container, "-"))
+    # Without an Info frame, an MP3 keeps its delay and padding.
+    assert len(ours(tmp_path / "a")) == (18 * 576 if container == "mp3" else 9000)
+
+
+def test_long_opus_at_a_low_bit_rate_is_close_to_an_unbroken_pass(data, tmp_path):
+    options = "-t 31 -ar 48000 -b:a 12k -application voip -compression_level 0"
+    ffmpeg("-stream_loop", "-1", "-i", speech(data), *options.split(), tmp_path / "a.opus")
+    assert signal_to_difference_db(ours(tmp_path / "a.opus"), theirs(tmp_path / "a.opus")) > 45
+
+
 def test_a_long_opus_file_is_seamless_across_its_blocks(tmp_path):
     write_wav(tmp_path / "source.wav", noise(2 * 41 * 16000).reshape(2, -1))
     ffmpeg(

@@ -169,8 +169,10 @@ TEST_F(OddStreams, JoinedFormatsGiveBothPartsOrAreRefused) {
 TEST_F(OddStreams, AFlacThatPassesForOneOfItsPartsIsNotCutShort) {
   Shorts samples = Signal(4096);
   samples.resize(10 * 4096);
-  const std::string bytes = Encode(samples, kFlac);
-  EXPECT_THAT(Refuse(bytes + bytes), ContainsRegex("joined.*separate files"));
+  for (const int format : {kFlac, SF_FORMAT_FLAC | SF_FORMAT_PCM_24}) {
+    const std::string bytes = Encode(samples, format);
+    EXPECT_THAT(Refuse(bytes + bytes), ContainsRegex("joined.*separate files"));
+  }
 }
 
 TEST_F(OddStreams, AFileCutAnywhereIsRefused) {
@@ -289,6 +291,15 @@ TEST_F(OddStreams, OggMayHoldOtherStreamsButOnlyOneOfAudio) {
     other[0] = WithCrc(other[0].replace(28, 7, "\x80theora"));
     ExpectAudio(multiplexed(), Decode(Join(ours)));
     EXPECT_THAT(Refuse(Join(other)), ContainsRegex("without Opus or Vorbis.*ffmpeg"));
+  }
+}
+
+// libogg drops what it takes for the rest of an earlier packet, and the second header comes first.
+TEST_F(OddStreams, AFirstOggPageThatClaimsToContinueAPacketIsRefused) {
+  for (const int format : {kVorbis, kOpus}) {
+    Pieces pages = PagesOf(Make(format, 5000));
+    pages[0] = WithCrc(pages[0].replace(5, 1, "\3"));
+    EXPECT_THAT(Refuse(Join(pages)), HasSubstr("headers are malformed"));
   }
 }
 

@@ -233,7 +233,7 @@ TEST_F(Lists, AnEntryOfAnArkEndsBeforeTheNext) {
   EXPECT_EQ(SamplesOf(index, 0), Samples());
   for (const int row : {1, 2, 3}) EXPECT_EQ(SamplesOf(index, row), Ramp(7, 300));
   for (const int row : {5, 7}) EXPECT_EQ(SamplesOf(index, row), Ramp(1, 50));
-  EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 4); }, {"wav.ark:", "wav-copy"}));
+  EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 4); }, {"wav.ark:", "streamed header"}));
   EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 6); }, {"wav.ark:", "check the offset"}));
 
   folder_.Write("cut.ark", "u " + wrapped.substr(0, wrapped.size() - 1));
