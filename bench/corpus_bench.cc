@@ -23,11 +23,12 @@ namespace {
 
 int Frames(std::int64_t row) { return 100 + static_cast<int>(row * 2654435761 % 1000003 % 900); }
 
-LoaderOptions Batching(int batch_size, int max_frames = 0, int sort_window = 0) {
+LoaderOptions Batching(int batch_size, int max_frames = 0, int sort_window = 0, int buckets = 0) {
   LoaderOptions options;
   options.batch_size = batch_size;
   options.max_frames = max_frames;
   options.sort_window = sort_window;
+  options.buckets = buckets;
   return options;
 }
 
@@ -101,6 +102,7 @@ BENCHMARK_CAPTURE(Sample, count_shards, Batching(128), true)->Apply(Worlds);
 BENCHMARK_CAPTURE(Sample, count_files, Batching(128), false)->Apply(Worlds);
 BENCHMARK_CAPTURE(Sample, frames_files, Batching(0, 7500), false)->Apply(Worlds);
 BENCHMARK_CAPTURE(Sample, frames_sorted_files, Batching(0, 7500, 1024), false)->Apply(Worlds);
+BENCHMARK_CAPTURE(Sample, buckets_files, Batching(0, 7500, 0, 30), false)->Apply(Worlds);
 
 // Opens 8 s WAV members in the page cache, in the sampler's order, and reads 2 s of each.
 void ReadCrops(benchmark::State& state) {

@@ -27,6 +27,7 @@ constexpr std::size_t kCandidates = 256;
 
 Balance BalanceOf(const LoaderOptions& options, const SamplerSetup& setup) {
   if (setup.eval) return Balance::kExact;
+  if (UsesBuckets(options)) return options.max_frames > 0 ? Balance::kFrames : Balance::kRows;
   // Without sorting, a row is padded to the longest of its batch whatever its own length, so equal
   // numbers of rows balance the work better than equal durations.
   if (options.max_frames > 0) return options.sort_window > 0 ? Balance::kFrames : Balance::kRows;
@@ -42,7 +43,8 @@ std::uint64_t SortWindowRows(const LoaderOptions& options, const RankRows& rank_
 }
 
 PackingRule RuleOf(const LoaderOptions& options, const RankRows& rank_rows) {
-  return {options.batch_size, options.max_frames, SortWindowRows(options, rank_rows)};
+  return {options.batch_size, options.max_frames, SortWindowRows(options, rank_rows),
+          options.quadratic_frames};
 }
 
 // Drops the candidates that cannot replace `bad`, and puts the best first: the shorter ones from
@@ -66,7 +68,9 @@ EpochPlan::EpochPlan(const Sampler& sampler, std::uint32_t epoch)
   const LoaderOptions& options = sampler.options_;
   const RankPartition partition = PartitionBy(BalanceOf(options, sampler.setup_));
   UsePartition(partition);
-  if (options.max_frames == 0) {
+  if (UsesBuckets(options)) {
+    PlanByBuckets(partition);
+  } else if (options.max_frames == 0) {
     PlanByCount();
   } else if (options.steps_per_epoch > 0) {
     PlanFixedStepsByFrames(partition);
@@ -248,6 +252,10 @@ void EpochPlan::Batch(std::int64_t step, std::vector<BatchRow>& batch_rows) {
   if (step < 0 || step >= steps_) {
     throw std::out_of_range(fmt::format("step {} of an epoch of {} steps", step, steps_));
   }
+  if (!bucket_batches_.empty()) {
+    batch_rows = bucket_batches_[step];
+    return;
+  }
   std::size_t batch = BatchAt(step);
   if (sort_window_ == 0) {
     return Read(rank_rows_, BatchStart(ends_, batch), ends_[batch], batch_rows);
@@ -299,6 +307,7 @@ BatchRow EpochPlan::Replacement(std::int64_t step, std::span<const BatchRow> bat
 }
 
 std::size_t EpochPlan::WindowOf(std::int64_t step) const {
+  if (!bucket_places_.empty()) return rank_rows_.WindowAt(bucket_places_[step]);
   const std::uint64_t start = BatchStart(ends_, BatchAt(step));
   return rank_rows_.WindowAt(sort_window_ > 0 ? start / sort_window_ * sort_window_ : start);
 }

@@ -27,7 +27,7 @@ void Split(std::vector<std::uint64_t>& ends, std::size_t batches) {
 
 void Packer::Add(std::span<const std::int32_t> lengths) {
   for (const std::int64_t length : lengths) {
-    if (std::max(longest_, length) * (rows_ + 1) > rule_.max_frames) Close();
+    if (!rule_.Allows(std::max(longest_, length), rows_ + 1)) Close();
     longest_ = std::max(longest_, length);
     ++place_;
     if (++rows_ == rule_.max_rows) Close();

@@ -13,10 +13,21 @@
 namespace wavefeed {
 
 struct PackingRule {
+  /// What a row that is padded to `length` counts for against max_frames.
+  std::int64_t CostOf(std::int64_t length) const {
+    return quadratic_frames > 0 ? length + length * length / quadratic_frames : length;
+  }
+  bool Allows(std::int64_t longest, std::int64_t rows) const {
+    // The first test keeps the product within 64 bits.
+    const std::int64_t cost = CostOf(longest);
+    return cost <= max_frames && cost * rows <= max_frames;
+  }
+
   std::int64_t max_rows = 0;
-  /// Limits the longest length times the number of rows. A batch of one row may exceed it.
+  /// Limits the longest row's cost times the number of rows. A batch of one row may exceed it.
   std::int64_t max_frames = 0;
   std::uint64_t sort_window = 0;  ///< If positive, no batch crosses a multiple of this many rows.
+  std::int64_t quadratic_frames = 0;
 };
 
 /// Closes a batch just before the row that would break the rule.

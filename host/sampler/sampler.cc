@@ -1,6 +1,7 @@
 #include "host/sampler/sampler.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -8,9 +9,11 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/corpus/record.h"
+#include "host/sampler/buckets.h"
 #include "host/util/notice.h"
 #include "wavefeed/error.h"
 
@@ -18,6 +21,7 @@ namespace wavefeed {
 namespace {
 
 constexpr std::int64_t kMaxInt = std::numeric_limits<int>::max();
+constexpr int kMaxBuckets = 1000;
 
 void CheckRange(std::string_view name, std::int64_t value, std::int64_t low, std::int64_t high) {
   if (value >= low && value <= high) return;
@@ -34,19 +38,57 @@ void CheckBounds(std::string_view what, std::optional<T> min, std::optional<T> m
       what, low, high));
 }
 
-// Rewrites the options to what takes effect. With a crop, for example, all lengths are equal, so
-// max_frames becomes a batch size.
+void CheckBuckets(const LoaderOptions& options) {
+  const std::vector<int>&bounds = options.bucket_frames, &sizes = options.bucket_batch_sizes;
+  CheckRange("buckets", options.buckets, 0, kMaxBuckets);
+  CheckRange("the number of bucket_frames", std::ssize(bounds), 0, kMaxBuckets - 1);
+  for (std::size_t i = 0; i < bounds.size(); ++i) {
+    CheckRange(fmt::format("bucket_frames[{}]", i), bounds[i], i > 0 ? bounds[i - 1] + 1L : 1,
+               kMaxInt);
+  }
+  if (!sizes.empty() && (bounds.empty() || sizes.size() != bounds.size() + 1)) {
+    throw ConfigError(
+        fmt::format("bucket_batch_sizes has {} entries; it needs bucket_frames, and must have {}: "
+                    "one more than that",
+                    sizes.size(), bounds.size() + 1));
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    CheckRange(fmt::format("bucket_batch_sizes[{}]", i), sizes[i], 1,
+               i > 0 ? sizes[i - 1] : kMaxBatchSize);
+  }
+  if (options.buckets > 0 && !bounds.empty())
+    throw ConfigError("set buckets or bucket_frames, not both");
+  if (!UsesBuckets(options)) return;
+  if (options.sort_window > 0 || options.fill_last) {
+    throw ConfigError("buckets cannot be combined with sort_window or fill_last");
+  }
+  if (options.steps_per_epoch > 0 && !options.shuffle) {
+    throw ConfigError(
+        "buckets with steps_per_epoch need shuffle, or every epoch would be the same");
+  }
+}
+
+// With a crop all lengths are equal, so every rule comes down to a batch size.
+void BatchCropsByCount(LoaderOptions& options, int crop_frames) {
+  if (options.max_frames > 0) {
+    const std::int64_t cost =
+        PackingRule{.quadratic_frames = options.quadratic_frames}.CostOf(crop_frames);
+    options.batch_size =
+        std::clamp(static_cast<int>(options.max_frames / cost), 1, options.batch_size);
+  }
+  if (const std::vector<int>& bounds = options.bucket_frames; !options.bucket_batch_sizes.empty()) {
+    const auto bucket = std::ranges::upper_bound(bounds, crop_frames) - bounds.begin();
+    options.batch_size = std::min(options.batch_size, options.bucket_batch_sizes[bucket]);
+  }
+  options.max_frames = options.sort_window = options.buckets = options.quadratic_frames = 0;
+  options.bucket_frames = options.bucket_batch_sizes = {};
+}
+
+// Rewrites the options to what takes effect.
 LoaderOptions EffectiveOptions(LoaderOptions options, const SamplerSetup& setup) {
   Validate(options);
   if (options.batch_size == 0) options.batch_size = kMaxBatchSize;
-  if (setup.crop_frames > 0) {
-    if (options.max_frames > 0) {
-      options.batch_size =
-          std::clamp(options.max_frames / setup.crop_frames, 1, options.batch_size);
-    }
-    options.max_frames = 0;
-    options.sort_window = 0;
-  }
+  if (setup.crop_frames > 0) BatchCropsByCount(options, setup.crop_frames);
   if (setup.eval) {
     options.shuffle = false;
     options.shard_window = 1;
@@ -58,7 +100,20 @@ LoaderOptions EffectiveOptions(LoaderOptions options, const SamplerSetup& setup)
 }
 
 bool BatchesByLength(const LoaderOptions& effective) {
-  return effective.max_frames > 0 || effective.sort_window > 0;
+  return effective.max_frames > 0 || effective.sort_window > 0 || UsesBuckets(effective);
+}
+
+/// From a sample of the rows, spread over the whole corpus.
+std::vector<int> FindBucketBounds(const Selection& selection, const SamplerSetup& setup,
+                                  int buckets) {
+  constexpr std::size_t kSampledRows = 100'000;
+  const Permutation anywhere(selection.entries.size(), /*key=*/0);
+  std::vector<std::int32_t> lengths(std::min(kSampledRows, selection.entries.size()));
+  for (std::uint32_t i = 0; i < lengths.size(); ++i) {
+    const auto [row, frames] = selection.entries[anywhere(i)];
+    lengths[i] = setup.output_length ? setup.output_length(0, {row, 0, frames}) : frames;
+  }
+  return EqualBucketBounds(std::move(lengths), buckets);
 }
 
 std::uint32_t Crc(std::uint32_t hash, const std::string& bytes) {
@@ -85,12 +140,16 @@ void WarnOfOverlongRows(const Index& index, const Selection& selection, const Sa
 void Validate(const LoaderOptions& options) {
   CheckRange("batch_size", options.batch_size, 0, kMaxBatchSize);
   CheckRange("max_frames", options.max_frames, 0, kMaxInt);
-  if (options.batch_size == 0 && options.max_frames == 0) {
+  if (options.batch_size == 0 && options.max_frames == 0 && options.bucket_batch_sizes.empty()) {
     throw ConfigError("set batch_size (utterances), max_frames (padded 10 ms frames) or both");
   }
   if (options.fill_last && (options.drop_last || options.max_frames > 0)) {
     throw ConfigError("fill_last cannot be combined with drop_last or max_frames");
   }
+  CheckRange("quadratic_frames", options.quadratic_frames, 0, kMaxInt);
+  if (options.quadratic_frames > 0 && options.max_frames == 0)
+    throw ConfigError("quadratic_frames needs max_frames");
+  CheckBuckets(options);
   CheckRange("sort_window", options.sort_window, 0, kMaxInt);
   CheckRange("shard_window", options.shard_window, 1, kMaxInt);
   CheckRange("steps_per_epoch", options.steps_per_epoch, 0, kMaxStepsPerEpoch);
@@ -114,12 +173,15 @@ Sampler::Sampler(const Index& index, const LoaderOptions& options, const Sampler
       setup_(setup),
       selection_(Select(index, options.filter, BatchesByLength(options_), options_.shuffle)),
       fixed_steps_(options_.steps_per_epoch > 0) {
+  if (options_.buckets > 0)
+    options_.bucket_frames = FindBucketBounds(selection_, setup, options_.buckets);
   if (options_.max_frames > 0) {
     WarnOfOverlongRows(index, selection_, setup, options_.max_frames);
   } else if (options_.fill_last) {
     const std::int64_t step_rows = std::int64_t{options_.batch_size} * options_.world_size;
     options_.steps_per_epoch = (std::ssize(selection_.entries) + step_rows - 1) / step_rows;
-  } else if (options_.drop_last && rows() / options_.world_size < 1U * options_.batch_size) {
+  } else if (options_.drop_last && !UsesBuckets(options_) &&
+             rows() / options_.world_size < 1U * options_.batch_size) {
     throw ConfigError(fmt::format(
         "drop_last leaves no step: {} utterances do not fill a batch of {} on each of {} ranks",
         rows(), options_.batch_size, options_.world_size));
@@ -138,6 +200,15 @@ std::string Sampler::PackedSettings(std::int64_t steps_per_epoch) const {
     out.Number(value);
   }
   if (!options_.shuffle_batches) out.Text("rising");
+  if (options_.quadratic_frames > 0)
+    out.Text(fmt::format("quadratic {}", options_.quadratic_frames));
+  // Bounds that were found from the corpus are not among the settings.
+  if (options_.buckets > 0) {
+    out.Text(fmt::format("buckets {}", options_.buckets));
+  } else if (UsesBuckets(options_)) {
+    out.Text(fmt::format("buckets {}; {}", fmt::join(options_.bucket_frames, " "),
+                         fmt::join(options_.bucket_batch_sizes, " ")));
+  }
   return bytes;
 }
 

@@ -43,6 +43,10 @@ struct SamplerSetup {
 /// Throws ConfigError, naming the option. It is cheap: call it before reading a long list.
 void Validate(const LoaderOptions& options);
 
+inline bool UsesBuckets(const LoaderOptions& options) {
+  return options.buckets > 0 || !options.bucket_frames.empty();
+}
+
 /// Whether ProbeLengths must run before a Sampler is made.
 bool NeedsLengths(const LoaderOptions& options, const SamplerSetup& setup);
 
@@ -71,7 +75,7 @@ class Sampler {
   std::string PackedSettings(std::int64_t steps_per_epoch) const;
 
   const Index& index_;
-  LoaderOptions options_;  // With the changes that setup_ implies.
+  LoaderOptions options_;  // With the changes that setup_ implies, and the buckets' bounds.
   SamplerSetup setup_;
   Selection selection_;
   bool fixed_steps_;  // The user has set steps_per_epoch.
@@ -81,7 +85,8 @@ class Sampler {
 ///
 /// Planning batches by count takes microseconds. Planning by max_frames takes tens of nanoseconds a
 /// row, so make the next epoch's plan ahead of time. It visits the rows of all ranks to count their
-/// steps, or only this rank's with steps_per_epoch or in eval mode.
+/// steps, or only this rank's with steps_per_epoch or in eval mode. With buckets it always visits
+/// those of all ranks in training, and keeps this rank's.
 class EpochPlan {
  public:
   /// `sampler` must outlive it. Threads may make plans from one sampler at once.
@@ -131,6 +136,7 @@ class EpochPlan {
   RankBatches PackAllRanks(const RankPartition& partition) const;
   bool EvenInDuration(const RankPartition& partition) const;
 
+  void PlanByBuckets(const RankPartition& partition);
   void PlanByCount();
   void PlanFixedStepsByFrames(const RankPartition& partition);
   void PlanOnePassByFrames(const RankPartition& partition);
@@ -149,6 +155,10 @@ class EpochPlan {
   bool corrected_ = false;
   std::vector<BatchRow> sorted_;
   std::uint64_t sorted_start_ = 0;
+  // With buckets, these take the place of ends_: each step's rows, and how far the rank's stream
+  // had been read when it was made.
+  std::vector<std::vector<BatchRow>> bucket_batches_;
+  std::vector<std::uint64_t> bucket_places_;
 };
 
 }  // namespace wavefeed

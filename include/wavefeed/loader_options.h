@@ -27,7 +27,8 @@ struct FilterOptions {
   std::optional<double> max_tokens_per_frame;
 };
 
-/// Set batch_size, max_frames or both. Ranks must agree on everything but `rank`.
+/// Set batch_size, max_frames or both, or else bucket_batch_sizes. Ranks must agree on everything
+/// but `rank`.
 struct LoaderOptions {
   /// The most utterances in a batch, or 0 for no limit.
   int batch_size = 0;
@@ -37,8 +38,9 @@ struct LoaderOptions {
   /// If positive, this many utterances at a time are sorted by length, so that batches need less
   /// padding.
   int sort_window = 0;
-  /// Makes max_frames and sort_window, but not the filters, go by the rows that an utterance has in
-  /// its batch, after the speed and spec_trim drawn for it. It needs features, and no crop.
+  /// Makes max_frames, sort_window and buckets, but not the filters, go by the rows that an
+  /// utterance has in its batch, after the speed and spec_trim drawn for it. It needs features, and
+  /// no crop.
   bool batch_by_output = false;
   /// Orders the utterances within a batch by their rows, the most first.
   bool longest_first = false;
@@ -102,6 +104,19 @@ struct LoaderOptions {
   /// Uploads the utterances' FLAC frames as they are, and decodes them in a kernel. The samples are
   /// the same. It has no effect on the CPU back end.
   bool flac_on_gpu = false;
+
+  /// If positive, a batch comes from one of this many ranges of length, which hold about equal
+  /// shares of the audio. In training, all ranks take the same bucket at the same step.
+  int buckets = 0;
+  /// The buckets' rising bounds, in place of `buckets`. An utterance goes to the first bucket whose
+  /// bound is above its length, or else to one more.
+  std::vector<int> bucket_frames;
+  /// If there are any, the most utterances in a batch from each bucket of bucket_frames. They must
+  /// not rise.
+  std::vector<int> bucket_batch_sizes;
+  /// If positive, d padded frames count as d + d * d / quadratic_frames against max_frames, since
+  /// attention's memory grows with the square of the length.
+  int quadratic_frames = 0;
 };
 
 }  // namespace wavefeed

@@ -52,6 +52,10 @@ class LoaderOptions(TypedDict, total=False):
     max_bad_share: float
     stall_seconds: float
     flac_on_gpu: bool
+    buckets: int
+    bucket_frames: Sequence[int]
+    bucket_batch_sizes: Sequence[int]
+    quadratic_frames: int
 
 
 class _Owed(NamedTuple):

@@ -43,6 +43,18 @@ def test_eval_gives_what_the_pipeline_gives(corpus, device):
     assert loader.stats()["utterances"] == 14
 
 
+def test_a_run_from_buckets_resumes_exactly_and_only_with_the_same_buckets(corpus):
+    options = {"batch_size": 0, "max_frames": 200, "buckets": 3, "quadratic_frames": 100}
+    whole = contents(make(corpus, **options))
+    assert sorted(key for keys, _ in whole for key in keys) == sorted(f"u{i}" for i in range(14))
+    loader = make(corpus, **options)
+    head = contents(itertools.islice(loader, 2))
+    state = loader.state_dict()
+    assert head + contents(make(corpus, state=state, **options)) == whole != head
+    with pytest.raises(wavefeed.ConfigError, match="batching"):
+        make(corpus, state=state, **options | {"buckets": 2})
+
+
 def test_each_iteration_is_an_epoch(corpus, caplog):
     loader = make(corpus)
     first, second = contents(loader), contents(loader)

@@ -62,6 +62,13 @@ class Settings:
             self.refuse(key, f"expected a whole number from 1 to {MAX_INT}")
         return int(value)
 
+    def counts(self, key: str) -> list[int]:
+        """Takes a key that holds a list of positive whole numbers."""
+        values = self.take(key)
+        if not isinstance(values, list | tuple):
+            self.refuse(key, "expected a list of whole numbers")
+        return [Settings({key: value}, self._name).count(key) for value in values]
+
     def path(self, key: str) -> str:
         """How messages refer to a key."""
         return f"{self._name}.{key}" if self._name else key

@@ -92,6 +92,7 @@ LoaderOptions RandomOptions(RandomStream& random, int trial) {
   options.shard_window = random.Between(1, 4);
   options.eval = random.Chance(0.25);
   options.threads = random.Between(1, 2);
+  if (options.sort_window == 0 && trial % 3 != 2) options.buckets = trial % 7;
   return options;
 }
 
@@ -157,12 +158,13 @@ TEST_P(LoaderProperty, EverySoundRowComesOnceAnEpochOrIsCountedUnderTheUsersOwnR
       EXPECT_EQ(repeats, 0);
       continue;
     }
-    // A row comes again in the place of a skipped one, or to even out the ranks: by count once a
-    // rank at most, and by frames on a rank that has fewer rows than steps.
+    // A row comes again in the place of a skipped one, or to even out the ranks: by count or from
+    // buckets once a rank at most, and by frames on a rank that has fewer rows than steps.
     ASSERT_EQ(epoch.steps.size(), 1);
     const auto least_rows = std::ssize(corpus.rows()) / options.world_size;
-    const std::int64_t evening =
-        options.max_frames == 0 ? 1 : std::max<std::int64_t>(*epoch.steps.begin() - least_rows, 0);
+    const std::int64_t evening = options.max_frames == 0 || options.buckets > 0
+                                     ? 1
+                                     : std::max<std::int64_t>(*epoch.steps.begin() - least_rows, 0);
     EXPECT_LE(repeats, skipped + evening * options.world_size);
   }
 }

@@ -18,6 +18,7 @@ from wavefeed.adapters.wenet import init_dataset_and_dataloader
 ROWS = 20
 TEXTS = ["the weather is good today", "今天天气很好"]
 AUGMENTED = {"speed_perturb": True, "spec_aug": True, "spec_sub": True, "spec_trim": True}
+BUCKETS = {"batch_type": "bucket", "bucket_boundaries": [78, 118], "bucket_batch_sizes": [4, 3, 2]}
 
 
 class CodePoints:
@@ -260,7 +261,10 @@ def whisper(**section):
 @pytest.mark.parametrize(
     ("dataset_conf", "key"),
     [
-        ({"batch_conf": {"batch_type": "bucket"}}, "batch_conf.batch_type"),
+        ({"batch_conf": {"batch_type": "other"}}, "batch_conf.batch_type"),
+        ({"batch_conf": {"batch_type": "bucket"}}, "batch_conf.bucket_boundaries"),
+        ({"batch_conf": BUCKETS | {"bucket_boundaries": [9, "a"]}}, "batch_conf.bucket_boundaries"),
+        ({"batch_conf": BUCKETS | {"bucket_batch_sizes": [4]}}, "batch_conf.bucket_batch_sizes"),
         ({"batch_conf": {}}, "batch_conf.batch_size"),
         ({"batch_conf": {"batch_size": 0}}, "batch_conf.batch_size"),
         ({"sort": True}, "sort_conf.sort_size"),
@@ -337,3 +341,14 @@ def test_high_padding_is_reported_once(rows, tmp_path, caplog, monkeypatch, sort
     lines = [line for line in caplog.messages if "padding" in line]
     assert len(lines) == (0 if sort else 1)
     assert sort or re.match(rf"{100 * share:.0f}% .* dataset_conf\.sort ", lines[0])
+
+
+def test_buckets_go_by_the_frames_of_the_features_as_wenets_do(raw):
+    for loader in loaders(raw, configs_with(sort=True, batch_conf=BUCKETS)):
+        batches = list(loader)
+        assert ids_in(batches) == list(range(ROWS))
+        sizes = {0: [], 1: [], 2: []}
+        for batch in batches:
+            [bucket] = {(n >= 78) + (n >= 118) for n in batch["feats_lengths"].tolist()}
+            sizes[bucket].append(len(batch["keys"]))
+        assert [sorted(x) for x in sizes.values()] == [[2, 4], [2, 3, 3], [2, 2, 2]]

@@ -48,10 +48,11 @@ def read_recipe(args: Namespace, configs: Mapping[str, Any]) -> Recipe:
     augmentation = _augmentation(conf)
     bounds = _filter(conf.section("filter_conf"), has_text)
     longest_seconds = bounds["max_frames"] / 100 / (min(_SPEEDS) if "speed" in augmentation else 1)
+    rule = _batch_rule(conf.section("batch_conf"))
     recipe = Recipe(
         features=_features(conf, longest_seconds),
         augmentation=augmentation,
-        batching={"filter": bounds} | _order(conf) | _batch_rule(conf.section("batch_conf")),
+        batching={"filter": bounds} | _order(conf, sorts="bucket_frames" not in rule) | rule,
         cycle=conf.count("cycle", 1),
         has_text=has_text,
         languages=None if languages is None else tuple(languages),
@@ -155,7 +156,7 @@ def _filter(section: Settings, has_text: bool) -> dict[str, float]:
     }
 
 
-def _order(conf: Settings) -> dict[str, Any]:
+def _order(conf: Settings, sorts: bool) -> dict[str, Any]:
     # WeNet's buffers bound its memory. wavefeed shuffles an index, and needs none.
     conf.ignore("shuffle_conf", "list_shuffle_conf")
     shuffles_list = bool(conf.take("list_shuffle", True))
@@ -164,7 +165,8 @@ def _order(conf: Settings) -> dict[str, Any]:
             "list_shuffle",
             "wavefeed keeps the list's order or shuffles all of it; set shuffle to false too",
         )
-    sort = _stage(conf, "sort", True)
+    conf.ignore("sort", "sort_conf")  # Buckets take their place.
+    sort = _stage(conf, "sort", True) if sorts else None
     return {
         "shuffle": shuffles_list,
         "sort_window": sort.count("sort_size") if sort else 0,
@@ -176,6 +178,14 @@ def _order(conf: Settings) -> dict[str, Any]:
 
 def _batch_rule(section: Settings) -> dict[str, Any]:
     section.ignore("batch_size", "max_frames_in_batch", "bucket_boundaries", "bucket_batch_sizes")
-    if section.choose("batch_type", "static", "dynamic") == "static":
+    kind = section.choose("batch_type", "static", "dynamic", "bucket")
+    if kind == "static":
         return {"batch_size": section.count("batch_size")}
+    if kind == "bucket":
+        bounds, sizes = section.counts("bucket_boundaries"), section.counts("bucket_batch_sizes")
+        if not bounds or bounds != sorted(set(bounds)):
+            section.refuse("bucket_boundaries", "expected rising numbers of frames")
+        if len(sizes) != len(bounds) + 1:
+            section.refuse("bucket_batch_sizes", "expected one more than bucket_boundaries has")
+        return {"bucket_frames": bounds, "bucket_batch_sizes": sizes}
     return {"max_frames": section.count("max_frames_in_batch", 12000)}

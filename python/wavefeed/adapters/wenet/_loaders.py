@@ -9,7 +9,10 @@ from wavefeed.adapters._padding import watch_padding
 from wavefeed.adapters.wenet._batch import Collator, WenetBatch
 from wavefeed.torch import Loader
 
-_PADDING_ADVICE = "set dataset_conf.sort to true, with a sort_conf.sort_size of 1000 or more"
+_PADDING_ADVICE = (
+    "set dataset_conf.sort to true, with a sort_conf.sort_size of 1000 or more; or, if you use "
+    "buckets, add bucket_boundaries"
+)
 
 
 class TrainingLoader:
