@@ -4,38 +4,28 @@
 
 #include <algorithm>
 
+#include "host/audio/foreign.h"
 #include "host/audio/headers.h"
 #include "host/util/bytes.h"
+#include "wavefeed/corpus.h"
 
 namespace wavefeed {
 namespace {
 
-bool Contains(std::string_view bytes, std::string_view part) {
-  return bytes.find(part) != std::string_view::npos;
-}
-
-std::string ConvertWithFfmpeg(std::string_view format, std::string_view extension) {
-  return fmt::format("{} is not supported; convert it: ffmpeg -i in.{} out.wav", format, extension);
+std::string ConvertWithFfmpeg(std::string_view extension) {
+  return fmt::format("convert it: ffmpeg -i in.{} out.wav", extension);
 }
 
 }  // namespace
 
 std::optional<std::string> ExplainUnsupported(ByteSource& bytes) {
-  const std::string start = StreamStart(bytes);
-  if (start.find("ftyp") == 4) return ConvertWithFfmpeg("AAC or other audio in MP4 (.m4a)", "m4a");
-  if (start.starts_with("\x1a\x45\xdf\xa3")) return ConvertWithFfmpeg("WebM or Matroska", "webm");
-  if (start.starts_with("\x30\x26\xb2\x75")) return ConvertWithFfmpeg("WMA", "wma");
-  if (start.starts_with("#!AMR")) return ConvertWithFfmpeg("AMR", "amr");
-  if (start.starts_with("NIST_1A") && Contains(bytes.head(), "shorten")) {
-    // These are mostly calls, which a list names twice, with a pipe for each side.
-    return "SPHERE with Shorten compression is not supported; keep any choice of channel in the "
-           "list, and convert it: ffmpeg -i in.sph out.wav";
+  if (const std::optional<ForeignFormat> format = FindForeignFormat(bytes)) {
+    return fmt::format("{} is not supported; run `{}`, or {}", format->name,
+                       PackCommand({bytes.name()}), ConvertWithFfmpeg(format->extension));
   }
-  if (start.starts_with("fLaC") && start.size() > 21) {
-    const unsigned bits = ((ByteAt(start, 20) & 1) << 4 | ByteAt(start, 21) >> 4) + 1;
-    if (bits != 8 && bits != 16 && bits != 24) {
-      return ConvertWithFfmpeg(fmt::format("{}-bit FLAC", bits), "flac");
-    }
+  const std::string start = StreamStart(bytes);
+  if (const unsigned bits = FlacBits(start); bits % 8 != 0) {
+    return fmt::format("{}-bit FLAC is not supported; {}", bits, ConvertWithFfmpeg("flac"));
   }
   if (start.starts_with("RIFF") && start.find("fmt ") == 12 && start.size() >= 28 &&
       LittleEndian(start, 24, 4) == 0) {
@@ -45,7 +35,6 @@ std::optional<std::string> ExplainUnsupported(ByteSource& bytes) {
     return "is a Git LFS pointer, not audio; fetch the audio: git lfs pull";
   }
   if (ByteAt(start, 0) == 0xff && ByteAt(start, 1) >= 0xe0) {  // An MPEG frame's sync bits.
-    if ((ByteAt(start, 1) & 0xf6) == 0xf0) return ConvertWithFfmpeg("AAC", "aac");
     return "cannot be decoded: it starts like an MP3, but holds no valid frames";
   }
   return std::nullopt;

@@ -17,9 +17,11 @@ target_sources(wavefeed_core PRIVATE
   lmdb.cc
   lmdb_pages.cc
   open_file.cc
+  pack_command.cc
   progress.cc
   read_each.cc
   recording.cc
+  row_bytes.cc
   row_reader.cc
   shard_cache.cc
   shard_members.cc

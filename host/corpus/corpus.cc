@@ -41,8 +41,25 @@ std::string Corpus::source(std::size_t utterance) const {
   return impl_->reader.Name(impl_->Checked(utterance));
 }
 
+Listing Corpus::listing(std::size_t utterance) const {
+  const Row row = impl_->index.row(impl_->Checked(utterance));
+  Listing listing = {{}, row.channel, row.speed, impl_->index.tokens(utterance).has_value()};
+  for (const Piece& piece : row.pieces) listing.pieces.emplace_back(piece.start, piece.end);
+  return listing;
+}
+
 Audio Corpus::Read(std::size_t utterance, int channel) const {
-  return Recording(*this, utterance, channel).Read();
+  try {
+    return Recording(*this, utterance, channel).Read();
+  } catch (const FormatError& error) {
+    if (impl_->has_advised.exchange(true)) throw;
+    throw FormatError(fmt::format("{}: {}", error.what(), PackCommand(impl_->index.inputs())));
+  }
+}
+
+void Corpus::ReadEncoded(std::size_t utterance,
+                         const std::function<void(std::string_view)>& take) const {
+  impl_->reader.ReadEncoded(impl_->Checked(utterance), take);
 }
 
 std::size_t Corpus::shards() const { return impl_->index.shards().size(); }

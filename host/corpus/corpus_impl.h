@@ -1,6 +1,7 @@
 // What a Corpus and a Recording hold.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,7 @@ struct Corpus::Impl {
 
   Index index;
   RowReader reader;
+  mutable std::atomic<bool> has_advised = false;  ///< An error has given the PackCommand.
 };
 
 struct Recording::Impl {

@@ -77,6 +77,8 @@ class Index {
   /// Whether the releases that saved loader states of version 1 found other rows or keys here.
   bool corrected() const { return corrected_; }
   void SetCorrected() { corrected_ = true; }
+  /// What it was read from, as the user gave them.
+  const std::vector<std::string>& inputs() const { return inputs_; }
   /// CorpusOptions::cache_folder, as it was when the shards were indexed.
   const std::string& cache_folder() const { return cache_folder_; }
 
@@ -91,6 +93,7 @@ class Index {
     shards_.back().damaged = true;
     shard_problems_.push_back(line);
   }
+  void SetInputs(const std::vector<std::string>& inputs) { inputs_ = inputs; }
   void SetCacheFolder(const std::string& folder) { cache_folder_ = folder; }
   /// Threads may set different arks at once.
   void SetArkState(std::size_t ark, const Ark::State& state) { arks_[ark].state = state; }
@@ -126,6 +129,7 @@ class Index {
   std::vector<std::string_view> speakers_;
   std::unordered_map<std::string_view, std::int32_t> speaker_numbers_;
   std::vector<Shard> shards_;
+  std::vector<std::string> inputs_;
   std::string cache_folder_;
   std::vector<Ark> arks_;
   std::unordered_map<std::string, std::uint32_t> ark_numbers_;

@@ -174,6 +174,7 @@ Index ReadIndex(const std::vector<std::string>& inputs, const CorpusOptions& opt
   Inputs all(options);
   for (const std::string& input : inputs) all.AddInput(input);
   Index index = std::move(all.index());
+  index.SetInputs(inputs);
   all.notices().Report();
   if (index.size() == 0) {
     const std::vector<std::string>& problems = index.shard_problems();

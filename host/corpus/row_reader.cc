@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "host/audio/flac_queue.h"
@@ -35,6 +36,28 @@ RowAudio::RowAudio(Request request, Container container, AudioFile audio)
       container_(std::move(container)),
       audio_(std::move(audio)),
       info_(audio_.info()) {}
+
+void RowAudio::MoveTo(std::size_t row) {
+  const Row from = request_.reader->index_.row(request_.row);
+  const Row to = request_.reader->index_.row(row);
+  const auto recording = [&](const Row& r) {
+    return std::tuple(r.storage, r.path, r.container, r.offset,
+                      r.channel.value_or(request_.channel));
+  };
+  if (recording(from) != recording(to)) {
+    *this = request_.reader->Open(row, request_.channel);
+    return;
+  }
+  request_.row = row;
+  Apply(to);
+}
+
+void RowAudio::Apply(const Row& row) {
+  info_ = audio_.info();
+  stretches_.clear();
+  if (row.speed != 1) ChangeSpeed(row.speed);
+  if (!row.pieces.empty()) Cut(row);
+}
 
 void RowAudio::ChangeSpeed(double speed) {
   info_.sample_rate = static_cast<int>(std::lround(info_.sample_rate * speed));
@@ -163,12 +186,12 @@ std::optional<RowAudio> RowReader::TryOpen(const Row& row, RowAudio::Request req
   try {
     RowAudio audio(request, container,
                    OpenRecording(row, container, row.channel.value_or(request.channel)));
-    if (row.speed != 1) audio.ChangeSpeed(row.speed);
-    if (!row.pieces.empty()) audio.Cut(row);
+    audio.Apply(row);
     return audio;
   } catch (const DataError&) {
-    if (!container.HasChanged()) throw;
-    return std::nullopt;
+    if (container.HasChanged()) return std::nullopt;
+    RefuseIfForeign(row, container);
+    throw;
   }
 }
 

@@ -1,11 +1,14 @@
 // From a row of an index to its samples.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "host/audio/audio_file.h"
@@ -29,6 +32,10 @@ class RowAudio {
   /// Decodes samples [first, first + count), which lie inside the utterance, as info().type.
   /// `queue` is as for AudioFile. Throws as RowReader::Open does.
   void Read(std::int64_t first, std::int64_t count, void* samples, FlacQueue* queue = nullptr);
+
+  /// Becomes another row, and keeps the file open if that has the same recording and channel. It
+  /// throws as RowReader::Open does, and must not be read after that.
+  void MoveTo(std::size_t row);
 
  private:
   friend class RowReader;
@@ -54,6 +61,7 @@ class RowAudio {
   };
 
   RowAudio(Request request, Container container, AudioFile audio);
+  void Apply(const Row& row);
   void ChangeSpeed(double speed);
   void Cut(const Row& row);
   void Decode(std::int64_t first, std::int64_t count, void* samples, FlacQueue* queue);
@@ -85,8 +93,15 @@ class RowReader {
 
   /// Reads the header. `channel` counts from 0, or is kChannelMean.
   /// Throws DataError or IoError, which name the file and the cause. A shard, ark or LMDB that no
-  /// longer holds the index's rows is an IoError, here or in RowAudio::Read.
+  /// longer holds the index's rows is an IoError, here or in RowAudio::Read. Audio in a
+  /// ForeignFormat is a FormatError, whose message the PackCommand can follow.
   RowAudio Open(std::size_t row, int channel) const;
+  /// Whether Open has thrown a FormatError.
+  bool has_met_foreign() const { return has_met_foreign_; }
+
+  /// These two are for such rows; see Corpus::ReadEncoded and Recording.
+  void ReadEncoded(std::size_t row, const std::function<void(std::string_view)>& take) const;
+  RowAudio OpenConverted(std::size_t row, int channel, int converted) const;
 
   /// The row's file, for messages: a path, or a container's path and the key.
   std::string Name(std::size_t row) const;
@@ -102,9 +117,12 @@ class RowReader {
   std::optional<RowAudio> TryOpen(const Row& row, RowAudio::Request request) const;
   RowAudio::Container ContainerOf(const Row& row) const;
   AudioFile OpenRecording(const Row& row, const RowAudio::Container& container, int channel) const;
+  ByteSource OpenBytes(const Row& row, const RowAudio::Container& container) const;
+  void RefuseIfForeign(const Row& row, const RowAudio::Container& container) const;
 
   const Index& index_;
   mutable ContainerFiles files_;
+  mutable std::atomic<bool> has_met_foreign_ = false;
 };
 
 }  // namespace wavefeed

@@ -13,6 +13,7 @@
 
 #include "host/corpus/record.h"
 #include "host/util/notice.h"
+#include "wavefeed/error.h"
 
 namespace wavefeed {
 namespace {
@@ -90,7 +91,19 @@ std::error_code WriteWhole(const fs::path& path, const std::string& bytes) {
   return error;
 }
 
+// Its stamp has no path, so that it holds wherever the folder is moved or mounted.
+fs::path FileBeside(const std::string& shard) { return RealPath(shard) += ".index"; }
+
 }  // namespace
+
+ShardContents IndexBeside(const std::string& path, const OpenFile& file) {
+  ShardContents contents = ScanShard(path, file);
+  const std::string bytes = Encode(Stamp({}, file, kShardCacheVersion), contents);
+  if (const std::error_code error = WriteWhole(FileBeside(path), bytes)) {
+    throw IoError(fmt::format("cannot write {}: {}", FileBeside(path).native(), error.message()));
+  }
+  return contents;
+}
 
 ShardCache::ShardCache(const std::string& folder)
     : folder_(folder.empty() ? DefaultFolder() : fs::path(folder)) {}
@@ -103,6 +116,9 @@ ShardContents ShardCache::Get(const std::string& path, const OpenFile& file) {
     };
     if (auto contents = load(kShardCacheVersion)) return *std::move(contents);
     if (auto contents = load(1); contents && AllHaveTexts(*contents)) return *std::move(contents);
+  }
+  if (auto contents = Load(FileBeside(path), Stamp({}, file, kShardCacheVersion))) {
+    return *std::move(contents);
   }
   return Rescan(path, file);
 }

@@ -11,6 +11,10 @@ namespace wavefeed {
 
 inline constexpr int kShardCacheVersion = 2;
 
+/// Scans the shard, and saves the result beside it, where every ShardCache finds it and where it
+/// moves with its folder. Throws IoError.
+ShardContents IndexBeside(const std::string& path, const OpenFile& file);
+
 /// Keeps what ScanShard found, in a file for each shard; docs/data.md gives the layout. Threads and
 /// processes share it without locks, since a file appears whole, by a rename.
 class ShardCache {
@@ -20,6 +24,7 @@ class ShardCache {
 
   /// Scans the shard, unless the cache has it undamaged and for the same size and time. A file
   /// of version 1 serves if it has every text: that release looked for them in fewer places.
+  /// So does an index beside the shard.
   /// If the cache cannot be written, there is one notice and nothing else changes.
   ShardContents Get(const std::string& path, const OpenFile& file);
   /// Scans the shard whatever the cache has, and keeps the result for the next run.

@@ -30,7 +30,8 @@ void AddShards(const std::vector<std::string>& paths, const CorpusOptions& optio
     try {
       const OpenFile file(paths[i]);
       found[i].stamp = file.stamp();
-      found[i].contents = cache.Get(paths[i], file);
+      found[i].contents =
+          options.index_beside_shards ? IndexBeside(paths[i], file) : cache.Get(paths[i], file);
       if (!found[i].contents.problem.empty()) {
         found[i].problem = fmt::format("{}: {}", paths[i], found[i].contents.problem);
       }

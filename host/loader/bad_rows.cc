@@ -6,6 +6,7 @@
 #include <span>
 
 #include "host/util/notice.h"
+#include "wavefeed/corpus.h"
 
 namespace wavefeed {
 namespace {
@@ -50,6 +51,11 @@ std::string Reasons(std::span<const BadRow> rows) {
   return text;
 }
 
+std::string PackAdvice(const Source& source) {
+  return "to read the formats that need ffmpeg, pack the corpus: " +
+         PackCommand(source.index().inputs(), source.chain().config);
+}
+
 }  // namespace
 
 BadRows::BadRows(const Source& source)
@@ -60,6 +66,25 @@ BadRows::BadRows(const Source& source)
 void BadRows::Add(const BadRowTally& tally, std::uint32_t epoch, bool last_step) {
   for (const BadRow& bad : tally.skipped) ReportOnce(bad);
   for (const BadRow& bad : tally.bad_replacements) ReportOnce(bad);
+  try {
+    Check(tally, epoch, last_step);
+  } catch (const DataError& error) {
+    if (!source_.reader().has_met_foreign()) throw;
+    throw DataError(fmt::format("{}\n{}", error.what(), PackAdvice(source_)));
+  }
+  if (!tally.skipped.empty() && source_.reader().has_met_foreign() && !has_advised_) {
+    Notice(PackAdvice(source_));
+    has_advised_ = true;
+  }
+
+  requested_ += tally.requested;
+  epoch_.requested += tally.requested;
+  for (const BadRow& bad : tally.skipped) ++epoch_.skipped[bad.flaw];
+  epoch_.lost_responses += tally.responses.lost;
+  epoch_.lost_noises += tally.noises.lost;
+}
+
+void BadRows::Check(const BadRowTally& tally, std::uint32_t epoch, bool last_step) {
   if (tally.irreplaceable) {
     throw DataError(
         "nearly all rows are bad, so that none can replace another:" +
@@ -74,12 +99,6 @@ void BadRows::Add(const BadRowTally& tally, std::uint32_t epoch, bool last_step)
   if (chain.responses)
     CheckBank(*chain.responses, "reverb", tally.responses, last_step, response_trigger_);
   if (chain.noises) CheckBank(*chain.noises, "noise", tally.noises, last_step, noise_trigger_);
-
-  requested_ += tally.requested;
-  epoch_.requested += tally.requested;
-  for (const BadRow& bad : tally.skipped) ++epoch_.skipped[bad.flaw];
-  epoch_.lost_responses += tally.responses.lost;
-  epoch_.lost_noises += tally.noises.lost;
 }
 
 void BadRows::ReportOnce(const BadRow& bad) {

@@ -64,6 +64,7 @@ class BadRows {
   };
 
   void ReportOnce(const BadRow& bad);
+  void Check(const BadRowTally& tally, std::uint32_t epoch, bool last_step);
   void CheckCorpus(const BadRowTally& tally, std::uint32_t epoch, bool last_step);
   void CheckRowsSeen(std::uint32_t epoch);
   void CheckBank(const Bank& bank, std::string_view option, const BankTally& tally, bool last_step,
@@ -83,6 +84,7 @@ class BadRows {
   Epoch epoch_;
   std::unordered_set<std::uint32_t> reported_;
   std::map<Flaw, std::int64_t> distinct_;
+  bool has_advised_ = false;  // A notice has given the command that packs the corpus.
 };
 
 }  // namespace wavefeed

@@ -7,9 +7,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "wavefeed/audio.h"
+#include "wavefeed/config.h"
+#include "wavefeed/error.h"
 
 namespace wavefeed {
 
@@ -30,6 +33,28 @@ struct CorpusOptions {
   int world_size = 1;
   /// If unset, a long task gives a notice every ten seconds.
   ProgressHandler progress;
+  /// Scans every shard, and saves its index as SHARD.index, which later runs on any machine find.
+  /// If that cannot be written, it is an IoError.
+  bool index_beside_shards = false;
+};
+
+/// An utterance's audio is in a format that only `wavefeed pack` reads, such as m4a.
+class FormatError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+/// The shell command that packs `inputs` for a pipeline with this config, into a new folder.
+std::string PackCommand(const std::vector<std::string>& inputs, const Config& config = Config());
+
+/// What a list says of an utterance beyond its key, file, text and speaker.
+struct Listing {
+  /// The pairs of seconds that cut it from its recording, as docs/data.md has them: a start, and an
+  /// end or a duration. None: it is the whole.
+  std::vector<std::pair<double, double>> pieces;
+  std::optional<int> channel;  ///< It takes the place of the one that is asked for.
+  double speed = 1;            ///< Of a pipe.
+  bool has_tokens = false;
 };
 
 /// Utterances in the order of their inputs, numbered from 0 to below size(). Any number of threads
@@ -50,9 +75,14 @@ class Corpus {
   std::optional<double> seconds(std::size_t utterance) const;
   /// Where the audio is, for messages.
   std::string source(std::size_t utterance) const;
+  Listing listing(std::size_t utterance) const;
 
-  /// Decodes the part of its recording that the utterance is. It throws as ReadAudio does.
+  /// Decodes the part of its recording that the utterance is. It throws as ReadAudio does, and its
+  /// first FormatError gives the PackCommand.
   Audio Read(std::size_t utterance, int channel = 0) const;
+  /// After a FormatError, hands the whole file to `take` for another decoder, a run of bytes at a
+  /// time. Throws DataError if its container shows that it is cut short; or IoError.
+  void ReadEncoded(std::size_t utterance, const std::function<void(std::string_view)>& take) const;
 
   std::size_t shards() const;
   /// How many of those are missing, cut short or damaged. Each has been named in a notice.

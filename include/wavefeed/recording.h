@@ -16,6 +16,9 @@ class Recording {
  public:
   /// Reads the header. `channel` counts from 0, or is kChannelMean.
   Recording(const Corpus& corpus, std::size_t utterance, int channel = 0);
+  /// The same, from what another decoder has made of Corpus::ReadEncoded's bytes, with all channels
+  /// and at their rate. `converted` is the borrowed descriptor of that audio file.
+  Recording(const Corpus& corpus, std::size_t utterance, int channel, int converted);
   Recording(Recording&&) noexcept;
   Recording& operator=(Recording&&) noexcept;
   ~Recording();
@@ -26,6 +29,10 @@ class Recording {
 
   /// Decodes all of it. Pieces takes a long one in bounded memory instead.
   Audio Read();
+
+  /// Becomes another utterance. If that is of the same recording and channel, the file stays open,
+  /// so segments in rising order take one pass. If it throws, the object may only be destroyed.
+  void MoveTo(std::size_t utterance);
 
  private:
   friend class Pieces;

@@ -1,5 +1,6 @@
 wavefeed_add_host_test(command_test describe_test.cc extract_test.cc lists_test.cc outputs_test.cc
-                       profile_test.cc show_test.cc ${PROJECT_SOURCE_DIR}/tools/cli/diagnosis.cc)
+                       pack_ffmpeg_test.cc pack_runs_test.cc pack_test.cc profile_test.cc
+                       show_test.cc ${PROJECT_SOURCE_DIR}/tools/cli/diagnosis.cc)
 find_package(PNG REQUIRED)
 target_link_libraries(command_test PRIVATE PNG::PNG)
 set(commands WAVEFEED_COMMAND="$<TARGET_FILE:wavefeed_cli>"

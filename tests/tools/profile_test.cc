@@ -11,6 +11,8 @@ using testing::Not;
 
 enum class On { kCpu, kGpu };
 
+cli::Diagnosis Verdict(const LoaderStats& stats) { return cli::Diagnose(stats, "the command"); }
+
 // Ten seconds with four readers, in half of which the consumer waited.
 LoaderStats Stats(On device, double disk, double decode, double upload, double kernels) {
   LoaderStats stats;
@@ -36,13 +38,13 @@ TEST(Diagnosis, BlamesWhatIsBusyForLongest) {
       {Stats(On::kCpu, 1, 25, 0, 14), Limit::kDecoding, "Decoding limits", "--threads from 4"},
       {Stats(On::kCpu, 1, 14, 0, 25), Limit::kKernels, "The kernels limit", "--device cuda"},
       {Stats(On::kGpu, 30, 10, 9, 9), Limit::kDisk, "The disk limits", "SSD"},
-      {Stats(On::kGpu, 10, 30, 9, 9), Limit::kDecoding, "Decoding limits", "WAV"},
+      {Stats(On::kGpu, 10, 30, 9, 9), Limit::kDecoding, "Decoding limits", "\n    the command\n"},
       // The readers' times are larger, but four threads share them.
       {Stats(On::kGpu, 12, 20, 10, 3), Limit::kUpload, "The upload to the GPU limits", "16-bit"},
       {Stats(On::kGpu, 12, 20, 3, 10), Limit::kKernels, "The kernels limit", "--max-device-bytes"},
   };
   for (const auto& [stats, limit, verdict, advice] : cases) {
-    const cli::Diagnosis diagnosis = cli::Diagnose(stats);
+    const cli::Diagnosis diagnosis = Verdict(stats);
     EXPECT_EQ(diagnosis.limit, limit) << diagnosis.text;
     EXPECT_THAT(diagnosis.text, AllOf(testing::StartsWith(verdict), HasSubstr(advice)));
   }
@@ -51,21 +53,21 @@ TEST(Diagnosis, BlamesWhatIsBusyForLongest) {
 TEST(Diagnosis, BlamesNothingIfTheConsumerHardlyWaits) {
   LoaderStats stats = Stats(On::kGpu, 30, 2, 1, 1);
   stats.wait_seconds = 0.11;
-  EXPECT_EQ(cli::Diagnose(stats).limit, Limit::kDisk);
+  EXPECT_EQ(Verdict(stats).limit, Limit::kDisk);
   stats.wait_seconds = 0.09;
-  EXPECT_EQ(cli::Diagnose(stats).limit, Limit::kNothing);
-  EXPECT_THAT(cli::Diagnose(stats).text, AllOf(HasSubstr("Nothing limits"), Not(HasSubstr("--"))));
+  EXPECT_EQ(Verdict(stats).limit, Limit::kNothing);
+  EXPECT_THAT(Verdict(stats).text, AllOf(HasSubstr("Nothing limits"), Not(HasSubstr("--"))));
   stats.padding_share = 0.4;
-  EXPECT_THAT(cli::Diagnose(stats).text, AllOf(HasSubstr("40%"), HasSubstr("--sort-window")));
+  EXPECT_THAT(Verdict(stats).text, AllOf(HasSubstr("40%"), HasSubstr("--sort-window")));
 }
 
 TEST(Diagnosis, BlamesNoStageThatIdlesBehindAFullRing) {
   LoaderStats stats = Stats(On::kGpu, 1, 2, 1, 1);
-  EXPECT_EQ(cli::Diagnose(stats).limit, Limit::kKernels);
+  EXPECT_EQ(Verdict(stats).limit, Limit::kKernels);
   stats.ring_fill = 0.9;
-  EXPECT_EQ(cli::Diagnose(stats).limit, Limit::kNothing);
+  EXPECT_EQ(Verdict(stats).limit, Limit::kNothing);
   stats.upload_seconds = 9;  // Staged batches fill the ring while they wait for the GPU.
-  EXPECT_EQ(cli::Diagnose(stats).limit, Limit::kUpload);
+  EXPECT_EQ(Verdict(stats).limit, Limit::kUpload);
 }
 
 class ProfileTest : public CommandTest {

@@ -7,25 +7,35 @@ add_library(wavefeed_cli_objects OBJECT
   canvas.cc
   cmvn_statistics.cc
   commands.cc
+  cutter.cc
   diagnosis.cc
+  encoder.cc
   extractor.cc
+  ffmpeg.cc
   figure.cc
   font.cc
   input_guard.cc
   kaldi_archive.cc
   main.cc
   output_folder.cc
+  pack.cc
+  pack_folder.cc
+  pack_plan.cc
   pending_file.cc
   profile.cc
   progress.cc
   recipe.cc
+  scratch.cc
+  shard_writer.cc
   show.cc
   source_log.cc
 )
 target_include_directories(wavefeed_cli_objects PRIVATE ${PROJECT_SOURCE_DIR}
                                                         ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(wavefeed_cli_objects PUBLIC fmt::fmt PkgConfig::Drawing Threads::Threads
-                                           PRIVATE CLI11::CLI11)
+target_link_libraries(wavefeed_cli_objects
+  PUBLIC fmt::fmt PkgConfig::Archive PkgConfig::Drawing PkgConfig::SndFile simdjson::simdjson
+         Threads::Threads ZLIB::ZLIB
+  PRIVATE CLI11::CLI11)
 target_compile_definitions(wavefeed_cli_objects PRIVATE WAVEFEED_VERSION="${PROJECT_VERSION}")
 # Parsing flags takes no time, but optimising CLI11 does.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

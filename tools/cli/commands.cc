@@ -12,6 +12,7 @@
 #include "tools/cli/kaldi_archive.h"
 #include "tools/cli/output_folder.h"
 #include "tools/cli/recipe.h"
+#include "tools/cli/share.h"
 #include "wavefeed/error.h"
 #include "wavefeed/system.h"
 
@@ -74,12 +75,14 @@ bool Extract(Config config, const JobOptions& options, const ExtractOptions& ext
   CheckKeys(corpus, to_archive);
   const Pipeline pipeline(config, options.pipeline);
   const std::string recipe = Recipe(pipeline.config(), options);
+  const Share share(corpus, options.corpus);
   if (to_archive) {
-    KaldiArchive archive(options.output, options.inputs, corpus, recipe, extract.resume);
+    KaldiArchive archive(options.output, options.inputs, corpus, share, recipe, extract.resume);
     return WriteFeatures(corpus, pipeline, options, archive);
   }
   const auto wav_rate = to_wav ? std::optional(config.sample_rate) : std::nullopt;
-  OutputFolder folder(options.output, options.inputs, corpus, {wav_rate, recipe, extract.resume});
+  OutputFolder folder(options.output, options.inputs, corpus, share,
+                      {wav_rate, recipe, extract.resume});
   return WriteFeatures(corpus, pipeline, options, folder);
 }
 

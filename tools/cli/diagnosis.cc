@@ -37,7 +37,7 @@ Limit Slowest(const LoaderStats& stats) {
   return stats.disk_seconds > stats.decode_seconds ? Limit::kDisk : Limit::kDecoding;
 }
 
-std::string Explain(Limit limit, const LoaderStats& stats) {
+std::string Explain(Limit limit, const LoaderStats& stats, const std::string& pack_command) {
   const std::string more_threads =
       fmt::format("- If there are idle cores, raise --threads from {}.\n", stats.threads);
   switch (limit) {
@@ -53,7 +53,9 @@ std::string Explain(Limit limit, const LoaderStats& stats) {
           stats.threads);
     case Limit::kDecoding:
       return "Decoding limits the loader.\n" + more_threads +
-             "- Store the audio as 16-bit mono WAV at the target rate, in tar shards.\n";
+             "- Pack the corpus as FLAC at the target rate. If it is that already, add --format\n"
+             "  wav: WAV is twice as large, and needs no decoding.\n    " +
+             pack_command + "\n";
     case Limit::kUpload:
       return "The upload to the GPU limits the loader.\n"
              "- Store the audio and the banks as 16-bit mono at the target rate: floats and "
@@ -72,9 +74,9 @@ std::string Explain(Limit limit, const LoaderStats& stats) {
 
 }  // namespace
 
-Diagnosis Diagnose(const LoaderStats& stats) {
+Diagnosis Diagnose(const LoaderStats& stats, const std::string& pack_command) {
   const Limit limit = KeepsAhead(stats) ? Limit::kNothing : Slowest(stats);
-  Diagnosis diagnosis = {limit, Explain(limit, stats)};
+  Diagnosis diagnosis = {limit, Explain(limit, stats, pack_command)};
   if (stats.padding_share > 0.2) {
     diagnosis.text += fmt::format(
         "Padding is {:.0f}% of the batches, and the model pays for it. Set or raise "

@@ -16,6 +16,7 @@ struct Diagnosis {
 
 /// If the consumer waits, the limit is whatever is busy for longest: the readers, who share their
 /// time between disk, decoding and, on the CPU, kernels; the upload; or the GPU's kernels.
-Diagnosis Diagnose(const LoaderStats& stats);
+/// `pack_command` is the advice if it is decoding.
+Diagnosis Diagnose(const LoaderStats& stats, const std::string& pack_command);
 
 }  // namespace wavefeed::cli

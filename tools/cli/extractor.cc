@@ -15,6 +15,7 @@
 
 #include "tools/cli/in_order.h"
 #include "tools/cli/progress.h"
+#include "tools/cli/share.h"
 #include "wavefeed/error.h"
 #include "wavefeed/pieces.h"
 
@@ -25,8 +26,6 @@ namespace {
 constexpr std::size_t kGpuGroupSize = 32;
 // Of a batch with its padding, unless one clip alone has more.
 constexpr std::size_t kMaxBatchSamples = 1 << 22;
-// A longer recording goes through in pieces.
-constexpr double kMaxWholeSeconds = 120;
 // Each caller of Pipeline::Run takes GPU memory of its own.
 constexpr int kMaxGpuCallers = 2;
 // Finished groups that may wait for their turn, for each thread.
@@ -63,13 +62,13 @@ struct Features {
   std::vector<std::int32_t> lengths;
 };
 
-std::vector<std::size_t> FindMissing(const Corpus& corpus, const Output& output) {
+std::vector<std::size_t> FindMissing(const Corpus& corpus, Share share, const Output& output) {
   std::vector<std::size_t> missing;
-  for (std::size_t i = 0; i < corpus.size(); ++i) {
+  for (std::size_t i = share.begin; i < share.end; ++i) {
     if (!output.Has(corpus.key(i))) missing.push_back(i);
   }
-  if (missing.size() < corpus.size()) {
-    Tell(fmt::format("resuming after {} of {}", corpus.size() - missing.size(), corpus.size()));
+  if (missing.size() < share.size()) {
+    Tell(fmt::format("resuming after {} of {}", share.size() - missing.size(), share.size()));
   }
   return missing;
 }
@@ -105,7 +104,7 @@ class Extractor {
         pipeline_(pipeline),
         options_(options),
         output_(output),
-        missing_(FindMissing(corpus, output)),
+        missing_(FindMissing(corpus, {corpus, options.corpus}, output)),
         progress_(missing_.size()),
         callers_(on_gpu() ? kMaxGpuCallers : options.corpus.threads),
         in_order_(kBacklog * options.corpus.threads) {}
@@ -115,6 +114,7 @@ class Extractor {
         std::min<std::size_t>(options_.corpus.threads, missing_.size()));
     for (auto& worker : workers) worker = std::async(std::launch::async, &Extractor::Work, this);
     for (auto& worker : workers) worker.get();
+    if (has_met_foreign_) progress_.Note(PackAdvice(options_, pipeline_.config()));
     const std::size_t written = progress_.written();
     progress_.Summarize(output_.Finish(written),
                         on_gpu() ? fmt::format("cuda:{}", pipeline_.device().index) : "cpu");
@@ -223,16 +223,16 @@ class Extractor {
   void Attempt(std::size_t utterance, const Step& step) {
     try {
       step();
+    } catch (const FormatError& error) {
+      has_met_foreign_ = true;
+      Skip(utterance, error);
     } catch (const DataError& error) {
       Skip(utterance, error);
     }
   }
 
-  // The decoder's errors name the file, and the others do not.
   void Skip(std::size_t utterance, const DataError& error) {
-    const std::string source = corpus_.source(utterance) + ": ";
-    const std::string reason = error.what();
-    progress_.Skipped(reason.starts_with(source) ? reason : source + reason);
+    progress_.Skipped(SkipReason(corpus_, utterance, error));
   }
 
   const Corpus& corpus_;
@@ -244,9 +244,22 @@ class Extractor {
   Permits callers_;
   InOrder in_order_;
   std::atomic<std::size_t> next_input_ = 0;
+  std::atomic<bool> has_met_foreign_ = false;
 };
 
 }  // namespace
+
+// The decoder's errors name the file, and the others do not.
+std::string SkipReason(const Corpus& corpus, std::size_t utterance, const DataError& error) {
+  const std::string source = corpus.source(utterance) + ": ";
+  const std::string reason = error.what();
+  return reason.starts_with(source) ? reason : source + reason;
+}
+
+std::string PackAdvice(const JobOptions& options, const Config& config) {
+  return "to read the formats that need ffmpeg, pack the corpus: " +
+         PackCommand(options.inputs, config);
+}
 
 bool WriteFeatures(const Corpus& corpus, const Pipeline& pipeline, const JobOptions& options,
                    Output& output) {

@@ -48,27 +48,34 @@ std::optional<std::uint64_t> ArrayBytes(std::string_view bytes) {
 }
 
 // The paths of the archive and of the scp, which is empty if there is none.
-std::pair<fs::path, fs::path> ParseSpecifier(const std::string& specifier) {
+std::pair<fs::path, fs::path> ParseSpecifier(const std::string& specifier, Share share) {
+  const auto of_rank = [&](const std::string& given) {
+    fs::path path = CheckOutputPath(given);
+    if (share.is_alone) return path;
+    path.replace_extension(fmt::format(".{}{}", share.rank, path.extension().native()));
+    return CheckOutputPath(path.native());
+  };
   const std::string paths = specifier.substr(specifier.find(':') + 1);
-  if (specifier.starts_with("ark:")) return {CheckOutputPath(paths), {}};
+  if (specifier.starts_with("ark:")) return {of_rank(paths), {}};
   // The archive's path goes into the scp, where it must come back as it is.
   if (!specifier.starts_with("ark,scp:") || std::ranges::count(paths, ',') != 1 ||
       paths.find_first_of("\r\n") != std::string::npos || paths.starts_with(' ')) {
     throw ConfigError(fmt::format(
         "the output is \"{}\"; an archive must be ark,scp:A.ark,A.scp or ark:A.ark", specifier));
   }
-  const fs::path ark = CheckOutputPath(paths.substr(0, paths.find(',')));
-  const fs::path scp = CheckOutputPath(paths.substr(paths.find(',') + 1));
+  const fs::path ark = of_rank(paths.substr(0, paths.find(',')));
+  const fs::path scp = of_rank(paths.substr(paths.find(',') + 1));
   if (fs::weakly_canonical(fs::absolute(ark)) == fs::weakly_canonical(fs::absolute(scp))) {
     throw ConfigError(specifier + ": the ark and the scp must be two files");
   }
   return {ark, scp};
 }
 
-std::uint64_t JobId(const fs::path& path, const Corpus& corpus, const std::string& recipe) {
+std::uint64_t JobId(const fs::path& path, const Corpus& corpus, Share share,
+                    const std::string& recipe) {
   const std::hash<std::string> hash;
   std::uint64_t id = hash(path.filename().native() + '\n' + recipe);
-  for (std::size_t i = 0; i < corpus.size(); ++i) {
+  for (std::size_t i = share.begin; i < share.end; ++i) {
     id = hash(fmt::format("{} {} {}", id, corpus.key(i), Origin(corpus, i)));
   }
   return id;
@@ -134,11 +141,12 @@ bool KaldiArchive::IsKey(std::string_view key) {
 }
 
 KaldiArchive::KaldiArchive(const std::string& specifier, const std::vector<std::string>& inputs,
-                           const Corpus& corpus, const std::string& recipe, bool resume)
-    : keys_(corpus.size()) {
-  const auto [ark, scp] = ParseSpecifier(specifier);
+                           const Corpus& corpus, Share share, const std::string& recipe,
+                           bool resume)
+    : share_(share) {
+  const auto [ark, scp] = ParseSpecifier(specifier, share);
   CheckNotInputs({ark, scp}, inputs, corpus);
-  const std::uint64_t id = JobId(ark, corpus, recipe);
+  const std::uint64_t id = JobId(ark, corpus, share, recipe);
   ark_.emplace(ark, id, /*keep=*/resume);
   if (!scp.empty()) {
     scp_.emplace(scp, id + 1, /*keep=*/false);
@@ -150,13 +158,15 @@ KaldiArchive::KaldiArchive(const std::string& specifier, const std::vector<std::
 std::uint64_t KaldiArchive::Recover(const Corpus& corpus) {
   const std::uint64_t size = ark_->size();
   std::uint64_t start = 0;
-  for (std::size_t i = 0; i < corpus.size() && start < size; ++i) {
+  for (std::size_t i = share_.begin; i < share_.end && start < size; ++i) {
     const std::string prefix = std::string(corpus.key(i)) + ' ';
     const std::string head = ark_->Read(start, prefix.size() + kLongestHeader);
     if (!head.starts_with(prefix)) continue;
     const std::optional<std::uint64_t> bytes = ArrayBytes(head.substr(prefix.size()));
     if (!bytes || *bytes > size - start - prefix.size()) break;
-    while (passed_.size() < i) passed_.emplace(corpus.key(passed_.size()), false);
+    for (std::size_t j = share_.begin + passed_.size(); j < i; ++j) {
+      passed_.emplace(corpus.key(j), false);
+    }
     passed_.emplace(corpus.key(i), true);
     List(corpus.key(i), start);
     start += prefix.size() + *bytes;
@@ -182,7 +192,7 @@ void KaldiArchive::List(std::string_view key, std::uint64_t start) {
 }
 
 std::string KaldiArchive::Finish(std::size_t written) {
-  if (written == 0 && passed_.size() < keys_) {
+  if (written == 0 && passed_.size() < share_.size()) {
     throw DataError(
         fmt::format("every input was skipped, so {} is left as it was", ark_->path().native()));
   }

@@ -10,6 +10,7 @@
 
 #include "tools/cli/output.h"
 #include "tools/cli/pending_file.h"
+#include "tools/cli/share.h"
 #include "wavefeed/corpus.h"
 
 namespace wavefeed::cli {
@@ -26,9 +27,10 @@ class KaldiArchive : public Output {
 
   /// Throws ConfigError unless `specifier` is `ark,scp:A.ark,A.scp` or `ark:A.ark`, and spares the
   /// `inputs` of the corpus. With `resume`, it goes on from the last whole array of an unfinished
-  /// archive, and a failure leaves one.
+  /// archive, and a failure leaves one. One rank of several puts its number in both names:
+  /// A.3.ark.
   KaldiArchive(const std::string& specifier, const std::vector<std::string>& inputs,
-               const Corpus& corpus, const std::string& recipe, bool resume);
+               const Corpus& corpus, Share share, const std::string& recipe, bool resume);
 
   bool needs_order() const override { return true; }
   bool Has(std::string_view key) const override;
@@ -44,7 +46,7 @@ class KaldiArchive : public Output {
   /// `start` is where the key is.
   void List(std::string_view key, std::uint64_t start);
 
-  std::size_t keys_;
+  Share share_;
   std::optional<PendingFile> ark_;
   std::optional<PendingFile> scp_;
   // The keys that the resumed run got past, and whether it wrote or skipped each.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/pack.h"
 #include "tools/cli/profile.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/show.h"
@@ -24,6 +25,7 @@ enum ExitStatus { kAllDone = 0, kIncomplete = 1, kWrongUsage = 2 };
 
 constexpr const char* kExamples = R"(Examples:
   wavefeed extract speech/ -o features
+  wavefeed pack data/train -o packed
   wavefeed show a.wav -o a.png --preset wenet
   wavefeed config --preset wespeaker
   wavefeed extract --help
@@ -37,6 +39,11 @@ constexpr const char* kExtractExamples = R"(Examples:
   wavefeed extract speech/ -o audio --format wav --preset wespeaker \
       --set noise.source=musan/ --set reverb.source=rirs/ --seed 7
   wavefeed extract data/train -o ark,scp:feats.ark,feats.scp --preset kaldi --resume)";
+
+constexpr const char* kPackExamples = R"(Examples:
+  wavefeed pack data/train -o packed
+  wavefeed pack train.jsonl -o packed-8k --set sample_rate=8000 --set channel=mean
+  wavefeed pack speech/ -o shards --resume --rank 3 --world-size 16)";
 
 constexpr const char* kShowExamples = R"(Examples:
   wavefeed show a.wav -o a.png --preset wenet --seed 3
@@ -161,6 +168,21 @@ void AddEpoch(CLI::App& command, JobOptions& options) {
   AddNumber(command, "--epoch", options.epoch, "Each epoch gets fresh draws (default 0)");
 }
 
+// Either flag alone would have every machine do the same share.
+void AddRanks(CLI::App& command, JobOptions& options) {
+  AddNumber(command, "--rank", options.corpus.rank, "This run's number among those, from 0");
+  AddNumber(command, "--world-size", options.corpus.world_size,
+            "The number of runs that share the work (default 1)", 1);
+  command.get_option("--rank")->needs("--world-size");
+  command.get_option("--world-size")->needs("--rank");
+}
+
+void CheckRank(const CorpusOptions& options) {
+  if (options.rank < options.world_size) return;
+  throw ConfigError(fmt::format("--rank is {}; with --world-size {} it must be from 0 to {}",
+                                options.rank, options.world_size, options.world_size - 1));
+}
+
 CLI::App& AddExtract(CLI::App& app, JobOptions& job, ConfigFlags& config, ExtractOptions& options) {
   CLI::App& command =
       AddCommand(app, "extract", "Write features as .npy or a Kaldi archive, or audio as .wav",
@@ -171,11 +193,28 @@ CLI::App& AddExtract(CLI::App& app, JobOptions& job, ConfigFlags& config, Extrac
       ->type_name("NAME")
       ->check(CLI::IsMember({"npy", "wav"}).description(""));
   command.add_flag("--resume", options.resume, "Keep what a run with the same config has written");
+  AddRanks(command, job);
   AddDevice(command, job);
   config.AddTo(command);
   AddEval(command, job);
   AddSeed(command, job);
   AddEpoch(command, job);
+  return command;
+}
+
+CLI::App& AddPack(CLI::App& app, JobOptions& job, ConfigFlags& config, PackOptions& options) {
+  CLI::App& command = AddCommand(
+      app, "pack", "Write a corpus as tar shards at the config's sample_rate", kPackExamples);
+  AddInputs(command, job);
+  AddOutput(command, "The folder that gets the shards and shards.list", job);
+  command.add_option("--format", options.settings.format, "flac (default) or wav")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"flac", "wav"}).description(""));
+  AddNumber(command, "--shard-size", options.settings.shard_size,
+            "Utterances in a shard (default 1000)", std::size_t{1});
+  command.add_flag("--resume", options.resume, "Keep the shards that are finished");
+  AddRanks(command, job);
+  config.AddTo(command);
   return command;
 }
 
@@ -239,10 +278,12 @@ int Run(int argc, char** argv) {
   options.corpus.threads = UsableCores();
   ConfigFlags config;
   ExtractOptions extracting;
+  PackOptions packing;
   std::optional<std::string> key;
   std::string format;
   ProfileOptions profiling;
   const CLI::App& extract = AddExtract(app, options, config, extracting);
+  const CLI::App& pack = AddPack(app, options, config, packing);
   const CLI::App& show = AddShow(app, options, config, key);
   const CLI::App& cmvn = AddCmvn(app, options, config, format);
   CLI::App& index =
@@ -266,6 +307,8 @@ int Run(int argc, char** argv) {
     std::cerr << app.help();
     return kWrongUsage;
   }
+  CheckRank(options.corpus);
+  if (pack) return Pack(config.Load(), options, packing) ? kAllDone : kIncomplete;
   if (extract) return Extract(config.Load(), options, extracting) ? kAllDone : kIncomplete;
   if (cmvn) return Cmvn(config.Load(), options, format) ? kAllDone : kIncomplete;
   if (index) return Index(options) ? kAllDone : kIncomplete;

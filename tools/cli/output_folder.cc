@@ -39,8 +39,8 @@ class OutputFolder::File final : public Entry {
 };
 
 OutputFolder::OutputFolder(const std::string& folder, const std::vector<std::string>& inputs,
-                           const Corpus& corpus, Options options)
-    : folder_(folder), options_(std::move(options)), corpus_(corpus) {
+                           const Corpus& corpus, Share share, Options options)
+    : folder_(folder), options_(std::move(options)), corpus_(corpus), share_(share) {
   const std::optional<fs::path> stranger = Survey();
   CheckNotInputs(OldFiles(), inputs, corpus);
   std::error_code error;
@@ -50,7 +50,7 @@ OutputFolder::OutputFolder(const std::string& folder, const std::vector<std::str
         fmt::format("{}: cannot create the output folder: {}", folder, error.message()));
   }
   Adopt(stranger);
-  kept_ = sources_.Open(record().replace_extension(".sources"), corpus,
+  kept_ = sources_.Open(record().replace_extension(".sources"), corpus, share,
                         options_.resume ? old_ : std::unordered_set<std::string_view>());
   for (const std::string_view key : kept_) old_.erase(key);
   if (options_.resume && !old_.empty()) {
@@ -113,16 +113,16 @@ std::optional<fs::path> OutputFolder::Survey() {
                                     first->second, key, (folder_ / *name).native()));
     }
     // A power cut can leave a renamed file empty.
-    if (fs::file_size(folder_ / *name, error) > 0 && !error) old_.insert(key);
+    const bool is_ours = i >= share_.begin && i < share_.end;
+    if (is_ours && fs::file_size(folder_ / *name, error) > 0 && !error) old_.insert(key);
   }
   using Walk = fs::recursive_directory_iterator;
   for (Walk walk(folder_, fs::directory_options::skip_permission_denied, error); walk != Walk();
        walk.increment(error)) {
     const fs::path& path = walk->path();
-    if (path.extension() == extension() && !walk->is_directory(error) &&
-        !keys_by_name.contains(path.lexically_relative(folder_))) {
-      return path;
-    }
+    if (path.extension() != extension() || walk->is_directory(error)) continue;
+    has_files_ = true;
+    if (!keys_by_name.contains(path.lexically_relative(folder_))) return path;
   }
   return std::nullopt;
 }
@@ -139,7 +139,8 @@ std::vector<fs::path> OutputFolder::OldFiles() const {
 void OutputFolder::Adopt(const std::optional<fs::path>& stranger) {
   const std::string earlier = ReadOrEmpty(record());
   if (earlier == options_.recipe) return;
-  if (old_.empty() && !stranger) return WriteWhole(record(), options_.recipe);
+  const bool is_empty = old_.empty() && !stranger && (share_.is_alone || !has_files_);
+  if (is_empty) return WriteWhole(record(), options_.recipe);
 
   const std::string holds = fmt::format(
       "{} holds {} files {}", folder_.native(), extension(),
@@ -150,6 +151,8 @@ void OutputFolder::Adopt(const std::optional<fs::path>& stranger) {
     throw ConfigError(fmt::format("{}, {}; choose another folder, or delete them", holds, why));
   };
   if (options_.resume) refuse("so --resume cannot build on them");
+  // No rank could tell when the last of them is gone.
+  if (!share_.is_alone) refuse("which several ranks cannot replace");
   if (stranger && !earlier.empty()) {
     refuse(fmt::format("and {} would stay among the new ones", stranger->native()));
   }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tools/cli/output.h"
+#include "tools/cli/share.h"
 #include "tools/cli/source_log.h"
 #include "wavefeed/corpus.h"
 
@@ -31,9 +32,9 @@ class OutputFolder : public Output {
 
   /// Creates the folder. Throws ConfigError if `folder` cannot be one, if two keys name one file,
   /// or if what it holds must not be mixed with this run's files or be replaced by them, as
-  /// the `inputs` of the corpus must not.
+  /// the `inputs` of the corpus must not. It touches only the files of `share`.
   OutputFolder(const std::string& folder, const std::vector<std::string>& inputs,
-               const Corpus& corpus, Options options);
+               const Corpus& corpus, Share share, Options options);
 
   bool needs_order() const override { return false; }
   bool Has(std::string_view key) const override { return kept_.contains(key); }
@@ -57,6 +58,8 @@ class OutputFolder : public Output {
   std::filesystem::path folder_;
   Options options_;
   Corpus corpus_;
+  Share share_;
+  bool has_files_ = false;  // Of our kind, when this run began, and of any rank.
   std::unordered_map<std::string_view, std::size_t> utterances_;  // By key.
   std::unordered_set<std::string_view> kept_;  // The keys whose files a resumed run builds on.
   std::mutex mutex_;                           // For the next two.

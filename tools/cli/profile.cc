@@ -90,7 +90,7 @@ bool Profile(const Config& config, const JobOptions& job, ProfileOptions options
 
   const LoaderStats stats = Train(loader, options);
   PrintFigures(stats);
-  fmt::print("\n{}", Diagnose(stats).text);
+  fmt::print("\n{}", Diagnose(stats, PackCommand(job.inputs, config)).text);
   if (options.step_ms == 0) {
     fmt::print("This was its top speed. Give --step-ms to see whether it keeps up with a model.\n");
   }

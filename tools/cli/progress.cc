@@ -33,10 +33,7 @@ void Tell(std::string_view line) { std::cerr << fmt::format("wavefeed: {}\n", li
 Progress::Progress(std::size_t files)
     : files_(files), show_bar_(files > 0 && isatty(STDERR_FILENO) != 0) {
   DrawBar();
-  SetNoticeHandler([this](std::string_view line) {
-    const std::lock_guard lock(mutex_);
-    Say(line);
-  });
+  SetNoticeHandler([this](std::string_view line) { Note(line); });
 }
 
 Progress::~Progress() {
@@ -55,6 +52,16 @@ void Progress::Skipped(std::string_view reason) {
   const std::lock_guard lock(mutex_);
   ++skipped_;
   Say(fmt::format("skipped {}", reason));
+}
+
+void Progress::Note(std::string_view line) {
+  const std::lock_guard lock(mutex_);
+  Say(line);
+}
+
+void Progress::Milestone(std::string_view line) {
+  const std::lock_guard lock(mutex_);
+  if (!show_bar_) Say(line);
 }
 
 std::size_t Progress::written() {

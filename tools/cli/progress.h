@@ -20,6 +20,9 @@ class Progress {
   void Written(double audio_seconds);
   /// `reason` names the file.
   void Skipped(std::string_view reason);
+  void Note(std::string_view line);
+  /// A Note that stands in for the bar where there is none, as in a job's log.
+  void Milestone(std::string_view line);
 
   std::size_t written();
 

@@ -104,7 +104,13 @@ void Show(Config config, const JobOptions& options, const std::optional<std::str
   CheckNotInputs({path}, options.inputs, corpus);
   const std::size_t utterance = FindUtterance(corpus, key);
 
-  Recording recording(corpus, utterance, config.channel);
+  Recording recording = [&] {
+    try {
+      return Recording(corpus, utterance, config.channel);
+    } catch (const FormatError& error) {
+      throw DataError(fmt::format("{}: {}", error.what(), PackCommand(options.inputs, config)));
+    }
+  }();
   const int rate = recording.sample_rate();
   Figure figure;
   figure.title = Shorten(corpus.key(utterance), 70);

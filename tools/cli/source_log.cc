@@ -1,8 +1,12 @@
 #include "tools/cli/source_log.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 #include <functional>
 #include <system_error>
 #include <unordered_map>
@@ -21,8 +25,12 @@ std::string Hash(std::string_view text) {
 
 }  // namespace
 
+SourceLog::~SourceLog() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
 std::unordered_set<std::string_view> SourceLog::Open(
-    const std::filesystem::path& path, const Corpus& corpus,
+    const std::filesystem::path& path, const Corpus& corpus, Share share,
     const std::unordered_set<std::string_view>& wanted) {
   std::unordered_map<std::string, std::string> sources;
   std::ifstream earlier(path);
@@ -34,7 +42,7 @@ std::unordered_set<std::string_view> SourceLog::Open(
 
   std::unordered_set<std::string_view> current;
   std::string withdrawn = "\n";  // A full disk may have cut the last line short.
-  for (std::size_t i = 0; i < corpus.size(); ++i) {
+  for (std::size_t i = share.begin; i < share.end; ++i) {
     const auto known = sources.find(Hash(corpus.key(i)));
     if (known == sources.end()) continue;
     if (wanted.contains(corpus.key(i)) && known->second == Hash(Origin(corpus, i))) {
@@ -44,7 +52,9 @@ std::unordered_set<std::string_view> SourceLog::Open(
     }
   }
   path_ = path;
-  file_.open(path, std::ios::app);
+  needs_lock_ = !share.is_alone;
+  descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) Fail();
   Write(withdrawn);
   return current;
 }
@@ -53,8 +63,19 @@ void SourceLog::Add(const Corpus& corpus, std::size_t utterance) {
   Write(fmt::format("{} {}\n", Hash(corpus.key(utterance)), Hash(Origin(corpus, utterance))));
 }
 
-void SourceLog::Write(const std::string& lines) {
-  if (file_ << lines << std::flush) return;
+// On NFS, appends from two machines overwrite each other unless they hold a lock. The file systems
+// that have no locks append atomically.
+void SourceLog::Write(std::string_view lines) {
+  if (needs_lock_) flock(descriptor_, LOCK_EX);
+  while (!lines.empty()) {
+    const ssize_t done = write(descriptor_, lines.data(), lines.size());
+    if (done < 0) Fail();
+    lines.remove_prefix(done);
+  }
+  if (needs_lock_) flock(descriptor_, LOCK_UN);
+}
+
+void SourceLog::Fail() const {
   const std::string cause = std::generic_category().message(errno);
   throw IoError(fmt::format("cannot write {}: {}", path_.native(), cause));
 }

@@ -29,6 +29,7 @@ NO_RANDOMNESS = {"shuffle": False, "list_shuffle": False, "spec_aug": False, "so
 STATIC = {"batch_conf": {"batch_type": "static", "batch_size": 5}}
 DYNAMIC = {"batch_conf": {"batch_type": "dynamic", "max_frames_in_batch": 3000}}
 SORTED = {"sort": True, "sort_conf": {"sort_size": 500}}
+KEEP_ALL = {"min_length": 0, "token_min_length": 0, "token_max_length": 9999}
 FBANK = {"fbank_conf": {"num_mel_bins": 80}}
 WHISPER = {"feats_type": "log_mel_spectrogram", "log_mel_spectrogram_conf": {"num_mel_bins": 128}}
 
@@ -115,6 +116,28 @@ def assert_same_batches(data_type, data_list, configs, tokenizer, split="train",
     error = features.diff(dim=0).abs()
     print(f"error: mean {error.mean():.2g}, largest {error.max():.2g}")
     assert_features_match(*features, slack)
+
+
+@pytest.mark.parametrize("audio_format", ["flac", "wav"])
+def test_wenet_reads_what_pack_writes(rows, tokenizer, tmp_path, audio_format):
+    odd_keys = ["sp0.9-u1", "id1/v7/003.wav", "说话人 一", "k" * 300]
+    for row, key in zip(rows, odd_keys, strict=False):
+        row |= {"key": key, "spk": "s1"}
+    raw = write_raw(tmp_path / "data.list", rows)
+    options = ["-o", tmp_path / "packed", "--format", audio_format, "--shard-size", "7"]
+    subprocess.run(["wavefeed", "pack", raw, *options], check=True)
+
+    def batches(data_type, data_list):
+        init_dataset = importlib.import_module("wenet.utils.init_dataset").init_dataset
+        conf = copy.deepcopy(NO_RANDOMNESS | STATIC | FBANK | {"filter_conf": KEEP_ALL})
+        return list(init_dataset("asr", data_type, str(data_list), tokenizer, conf))
+
+    packed = batches("shard", tmp_path / "packed/shards.list")
+    assert sum(len(batch["keys"]) for batch in packed) == len(rows)
+    for actual, expected in zip(packed, batches("raw", raw), strict=True):
+        assert actual["keys"] == expected["keys"]
+        for name in ("pcm", "feats", "target"):
+            assert torch.equal(actual[name], expected[name]), name
 
 
 @pytest.mark.parametrize("features", [FBANK, WHISPER], ids=["fbank", "whisper"])

@@ -11,6 +11,7 @@ import os
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 import tarfile
 from importlib.machinery import ModuleSpec
@@ -202,6 +203,25 @@ def test_extraction_batches_equal_wespeakers(trainer, short_rows, tmp_path, batc
     assert_same_batches(
         trainer, 9, batch_size, *setup, whole_utt=batch_size == 1, repeat_dataset=False
     )
+
+
+@pytest.mark.parametrize("audio_format", ["flac", "wav"])
+def test_wespeaker_reads_what_pack_writes(trainer, short_rows, tmp_path, audio_format):
+    short_rows[0] |= {"key": "说话人/v.1/" + "k" * 300, "txt": "only this one has a text"}
+    short_rows[4]["vad"] = [["1.2", "2.01"], ["0.10003", "0.9"]]
+    raw = write_list(tmp_path, "raw", short_rows)
+    options = ["-o", tmp_path / "packed", "--format", audio_format, "--shard-size", "4"]
+    subprocess.run(["wavefeed", "pack", raw, *options], check=True)
+    config = NO_DRAWS | {"filter": False}
+    packed, original = (
+        batches_of(trainer, 9, 3, data_type, str(listed), config, SPEAKERS, repeat_dataset=False)
+        for data_type, listed in [("shard", tmp_path / "packed/shards.list"), ("raw", raw)]
+    )
+    assert sum(len(batch["key"]) for batch in packed) == len(short_rows)
+    for actual, expected in zip(packed, original, strict=True):
+        assert actual["key"] == expected["key"]
+        assert torch.equal(actual["label"], expected["label"])
+        assert torch.equal(actual["feat"], expected["feat"])
 
 
 def decibels_at_least(bound):
