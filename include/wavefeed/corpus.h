@@ -81,7 +81,8 @@ class Corpus {
   /// first FormatError gives the PackCommand.
   Audio Read(std::size_t utterance, int channel = 0) const;
   /// After a FormatError, hands the whole file to `take` for another decoder, a run of bytes at a
-  /// time. Throws DataError if its container shows that it is cut short; or IoError.
+  /// time, with the pauses of AMR filled in. Throws DataError if its container shows that it is cut
+  /// short; or IoError.
   void ReadEncoded(std::size_t utterance, const std::function<void(std::string_view)>& take) const;
 
   std::size_t shards() const;

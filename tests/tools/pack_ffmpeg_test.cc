@@ -176,7 +176,8 @@ TEST_F(FfmpegTest, TheAdviceComesOnceAndWorks) {
   const std::string advice = R"(pack 'it'\''s $here' -o packed-2 --set sample_rate=8000)";
   for (const char* command : {"extract --device cpu -o out", "cmvn --device cpu -o a.mvn",
                               "show -o a.png", "profile --device cpu --steps 1"}) {
-    EXPECT_EQ(Shell(Wrapped("touch ran") + kCommand + command + inputs), 1) << command;
+    EXPECT_EQ(Shell(fmt::format("{}{}{}{}", Wrapped("touch ran"), kCommand, command, inputs)), 1)
+        << command;
     EXPECT_EQ(Count("wavefeed pack"), 1) << log_;
     EXPECT_THAT(log_, HasSubstr(": wavefeed " + advice + "\n"));
   }
