@@ -100,7 +100,8 @@ std::optional<Mp3Frame> FindMp3Frame(ByteSource& bytes, std::int64_t begin, std:
     const bool may_be_short = frame && frame->layer == 3 && junk < kLargestFrame;
     const int fewest = junk == 0 ? 1 : may_be_short ? 2 : count;
     if (frame && StartsRun(bytes, *frame, end, count, fewest)) return frame;
-    if (!frame && junk == 0 && (frame = ReadFreeFormatFrame(bytes, offset, end))) return frame;
+    frame = !frame && junk == 0 ? ReadFreeFormatFrame(bytes, offset, end) : std::nullopt;
+    if (frame) return frame;
 
     // Junk may hold a tag's name by chance, so here it takes an ID3v2 tag that fits the file.
     const std::string ahead = bytes.Read(offset, 256);

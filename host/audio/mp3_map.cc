@@ -102,6 +102,7 @@ class Mp3Mapper {
     const std::optional<Mp3Frame> frame = FindMp3Frame(bytes_, offset_, end_, INT64_MAX);
     // What was taken from a running stream has neither a start nor an end of its own.
     if (frame && !first_) is_capture_ = frame->reach > 0;
+    if (!frame && first_ && info_.frames == 0 && SkipPadding(bytes_, offset_) < end_) CheckTail();
     return frame;
   }
 
@@ -153,8 +154,22 @@ class Mp3Mapper {
       has_tag |= tag > 0;
       at += std::max<std::int64_t>(tag, 1);
     }
-    // A stream's first frame reaches back to none. Where there is a count, that decides.
-    if (!has_tag && frame.reach > 0 && info_.frames == 0) RejectAsDamaged();
+    // Only in layer III does a frame show that it can be a stream's first: it reaches back to none.
+    // Where there is a count, that decides.
+    if (!has_tag && (frame.layer != 3 || frame.reach > 0) && info_.frames == 0) RejectAsDamaged();
+  }
+
+  // Damage near the end leaves too few frames behind it to be found as a run, but the last of them
+  // still ends the file.
+  void CheckTail() {
+    constexpr std::int64_t kReach = 4096;
+    for (std::int64_t at = std::max(offset_, end_ - kReach); at < end_; ++at) {
+      const std::optional<Mp3Frame> frame = ReadMp3Frame(bytes_, at, first_->free_size);
+      if (frame && frame->IsLike(*first_) && frame->end() <= end_ &&
+          SkipPadding(bytes_, frame->end()) >= end_) {
+        RejectAsDamaged();
+      }
+    }
   }
 
   void CheckCount() const {

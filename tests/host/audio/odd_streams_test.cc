@@ -253,6 +253,9 @@ TEST_F(OddStreams, AnMp3ThatLacksFramesIsRefused) {
   EXPECT_THAT(Refuse(Join(frames, 0, 9) + Join(frames, 10)), refused);
   EXPECT_THAT(Refuse(Join(frames, 0, 9) + stated), refused);
   EXPECT_THAT(Refuse(bare.substr(0, bare.size() - 5)), refused);
+  const std::size_t last = frames.size() - 1;
+  EXPECT_THAT(Refuse(Join(frames, 1, last - 1) + frames[last - 1].substr(1) + frames[last]),
+              refused);
   for (const std::string& bytes : {stated, bare}) {
     EXPECT_THAT(Refuse(std::string(bytes).replace(1000, 1024, 1024, '\0')), refused);
     EXPECT_THAT(Refuse(std::string(bytes).erase(1000, 50)), refused);
