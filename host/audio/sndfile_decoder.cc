@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "host/audio/flac_headers.h"
+#include "host/audio/sndfile_lock.h"
 #include "host/audio/unsupported.h"
 #include "host/util/notice.h"
 #include "kernels/common/limits.h"
@@ -20,10 +21,8 @@
 namespace wavefeed {
 namespace {
 
-// Every sf_open writes libsndfile's global error state, even one that succeeds.
-std::mutex open_mutex;
-void LockOpening() noexcept { open_mutex.lock(); }
-void UnlockOpening() noexcept { open_mutex.unlock(); }
+void LockOpening() noexcept { sndfile_open_mutex.lock(); }
+void UnlockOpening() noexcept { sndfile_open_mutex.unlock(); }
 // A child forked while another thread opens a file must not inherit the lock.
 [[maybe_unused]] const int kForkHandlers =
     pthread_atfork(LockOpening, UnlockOpening, UnlockOpening);
@@ -108,7 +107,7 @@ void SndfileDecoder::Open() {
   info_ = {};
   byte_position_ = position_ = 0;
 
-  std::unique_lock lock(open_mutex);
+  std::unique_lock lock(sndfile_open_mutex);
   open_lock_ = &lock;
   file_.reset(sf_open_virtual(&callbacks, SFM_READ, &info_, this));
   open_lock_ = nullptr;

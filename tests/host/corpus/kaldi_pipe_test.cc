@@ -143,15 +143,15 @@ TEST_F(Pipes, EachSideOfACallIsItsOwnWhateverTheConfigsChannel) {
   EXPECT_THAT(notices_.lines(), IsEmpty());
 }
 
-TEST_F(Pipes, TheAdviceForAShortenedCallKeepsItsSides) {
+TEST_F(Pipes, AShortenedCallMustBePacked) {
   std::string header =
       "NIST_1A\n   1024\nchannel_count -i 2\nsample_count -i 100\nsample_rate -i 8000\n"
       "sample_n_bytes -i 1\nsample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n";
   header.resize(1024, ' ');
   folder_.Write("short.sph", header + "ajkg");
   const Index index = Read(folder_.Write("x.scp", "B sph2pipe -f wav -p -c 2 short.sph |"));
-  EXPECT_TRUE(Fails<DataError>([&] { SamplesOf(index, 0); },
-                               {"Shorten", "keep any choice of channel", "ffmpeg"}));
+  EXPECT_TRUE(
+      Fails<DataError>([&] { SamplesOf(index, 0); }, {"short.sph", "Shorten", "must be packed"}));
 }
 
 TEST_F(Pipes, SegmentsAndLengthsAreThoseAfterTheChangeOfSpeed) {
