@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -32,6 +34,7 @@ class OggDecoder final : public PacketDecoder {
     if (codec_part_ != &part) {
       codec_ = MakeOggCodec(part.headers);  // The map has made one from them before.
       codec_part_ = &part;
+      recent_points_ = {};
     }
     return *codec_;
   }
@@ -45,13 +48,20 @@ class OggDecoder final : public PacketDecoder {
   void Restart(const StreamPart& part, std::int64_t position) override {
     CodecOf(part).Reset();
     wanted_ = position;
-    const std::size_t point = part.PointBefore(position - codec_->properties().longest_run_up);
-    pages_.emplace(bytes_, part.points[point].offset);
+    const std::int64_t earliest = position - codec_->properties().longest_run_up;
+    SeekPoint point = part.points[part.PointBefore(earliest)];
+    for (const SeekPoint& recent : recent_points_) {
+      if (recent.position <= earliest && recent.offset > point.offset) point = recent;
+    }
+    pages_.emplace(bytes_, point.offset);
     ogg_page* page = pages_->Next();
     if (page == nullptr) RejectAsChanged(bytes_);
     packets_.emplace(*page);
-    for (std::size_t i = 0; point == 0 && i < part.headers.size(); ++i) NextPacket();
-    end_ = part.points[point].position;
+    if (point.offset == part.bytes.offset) {
+      for (std::size_t i = 0; i < part.headers.size(); ++i) NextPacket();
+    }
+    fresh_page_.reset();
+    end_ = point.position;
     is_at_point_ = true;
   }
 
@@ -62,6 +72,10 @@ class OggDecoder final : public PacketDecoder {
       const std::optional<int> frames = codec_->Measure(packet);
       if (!frames) RejectAsChanged(bytes_);
       if (!std::exchange(is_at_point_, false)) end_ += *frames;
+      if (const std::optional<std::int64_t> offset = std::exchange(fresh_page_, {})) {
+        std::shift_left(recent_points_.begin(), recent_points_.end(), 1);
+        recent_points_.back() = {*offset, end_};
+      }
       if (wanted_ && end_ <= *wanted_ - codec_->RunUp(packet)) continue;
       wanted_.reset();
       if (const auto samples = codec_->Decode(packet)) return {*samples, end_};
@@ -74,9 +88,10 @@ class OggDecoder final : public PacketDecoder {
     while (true) {
       if (const std::optional<std::string_view> packet = packets_->Next()) return *packet;
       ogg_page* page = pages_->Next();
-      if (page == nullptr || (packets_->Owns(*page) && !packets_->Add(*page))) {
-        RejectAsChanged(bytes_);
-      }
+      if (page == nullptr) RejectAsChanged(bytes_);
+      if (!packets_->Owns(*page)) continue;
+      if (!packets_->Add(*page)) RejectAsChanged(bytes_);
+      if (ogg_page_continued(page) == 0) fresh_page_ = pages_->latest().offset;
     }
   }
 
@@ -88,6 +103,10 @@ class OggDecoder final : public PacketDecoder {
   std::optional<std::int64_t> wanted_;  // The position to run up to. Unset once decoding has begun.
   std::int64_t end_ = 0;                // Of the latest packet; at a seek point, of the next one.
   bool is_at_point_ = false;
+  // The latest pages serve as seek points, since each pass starts a little before the last ends.
+  std::array<SeekPoint, 4> recent_points_;
+  std::optional<std::int64_t>
+      fresh_page_;  // The offset of a page that starts with the next packet.
 };
 
 }  // namespace
