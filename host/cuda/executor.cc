@@ -56,10 +56,10 @@ void CudaExecutor::Reserve(Footprint room) {
   room_ = room;
 }
 
-void CudaExecutor::WatchFlac(MalformedFlacHandler handler) {
+void CudaExecutor::WatchFlac(const MalformedFlacHandler& handler) {
   const DeviceScope scope(device_);
   malformed_flac_.emplace(table_stream_.get());
-  on_malformed_flac_ = std::move(handler);
+  on_malformed_flac_ = handler;
 }
 
 /// The flag keeps its value until another frame replaces it.

@@ -25,7 +25,7 @@ class CudaExecutor final : public Executor {
 
   void Run(StagedBatch& batch, const Targets& targets, Stream stream) override;
   void Reserve(Footprint room) override;
-  void WatchFlac(MalformedFlacHandler handler) override;
+  void WatchFlac(const MalformedFlacHandler& handler) override;
   std::size_t fixed_device_bytes() const override;
   DeviceTimes times() const override;
 

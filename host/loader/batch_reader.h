@@ -45,6 +45,7 @@ struct PendingStep {
   // For LoaderStats.
   std::int64_t samples = 0;
   double disk_seconds = 0;
+  double core_wait_seconds = 0;
   double decode_seconds = 0;
   double cpu_kernel_seconds = 0;
   DeviceTimes device_times;  ///< Totals since the ring started.

@@ -185,6 +185,7 @@ class Loader::Impl {
     stats_.audio_seconds +=
         static_cast<double>(pending.samples) / source_->chain().config.sample_rate;
     stats_.disk_seconds += pending.disk_seconds;
+    stats_.core_wait_seconds += pending.core_wait_seconds;
     stats_.decode_seconds += pending.decode_seconds;
     stats_.kernel_seconds += pending.cpu_kernel_seconds;
     device_times_ = pending.device_times;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "host/pipeline/collate.h"
+#include "host/util/cores.h"
 #include "host/util/interrupt.h"
 #include "host/util/notice.h"
 #include "host/util/trace.h"
@@ -26,11 +27,13 @@ double ThreadSeconds() {
 }
 
 void ReadTimed(BatchReader& reader, PendingStep& pending) {
+  const double waited = SecondsWaitedForCore();
   const Clock::time_point start = Clock::now();
   const double running = ThreadSeconds();
   reader.Read(pending, *pending.staged);
   pending.decode_seconds = ThreadSeconds() - running;
   pending.disk_seconds = std::max(0.0, SecondsSince(start) - pending.decode_seconds);
+  pending.core_wait_seconds = std::min(pending.disk_seconds, SecondsWaitedForCore() - waited);
   for (const StagedUtterance& utterance : pending.staged->utterances()) {
     pending.samples += utterance.plan.speech.length;
   }

@@ -99,7 +99,7 @@ class Executor {
   virtual void Reserve(Footprint /*room*/) {}
   /// Call it before the first batch that has a FlacPlan. A later Run, or the destructor, tells the
   /// handler of a malformed frame; of several that come close together, it may hear of only one.
-  virtual void WatchFlac(MalformedFlacHandler /*handler*/) {}
+  virtual void WatchFlac(const MalformedFlacHandler& /*handler*/) {}
   /// What it holds besides: tables, and the buffers of cuFFT.
   virtual std::size_t fixed_device_bytes() const { return 0; }
   virtual DeviceTimes times() const { return {}; }

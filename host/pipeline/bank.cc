@@ -16,6 +16,7 @@
 #include "host/corpus/read_each.h"
 #include "host/util/notice.h"
 #include "kernels/common/limits.h"
+#include "wavefeed/corpus.h"
 #include "wavefeed/error.h"
 
 namespace wavefeed {
@@ -101,6 +102,12 @@ Bank::Bank(const std::string& source, std::string_view option, int sample_rate,
 
   for (std::size_t i = 0; i < listed.size(); ++i) {
     if (faults[i].empty()) entries_.push_back(std::move(listed[i]));
+  }
+  if (reader_.has_met_foreign()) {
+    Config packed;
+    packed.sample_rate = sample_rate;
+    Notice(fmt::format("{}: to read the formats that need ffmpeg, pack it: {}", option,
+                       PackCommand({source}, packed)));
   }
   if (entries_.empty()) {
     throw ConfigError(

@@ -67,4 +67,10 @@ int UsableCores() {
   return std::clamp(static_cast<int>(share), 1, kMaxThreads);
 }
 
+double SecondsWaitedForCore() {
+  double running_ns = 0, waiting_ns = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running_ns >> waiting_ns;
+  return 1e-9 * waiting_ns;
+}
+
 }  // namespace wavefeed

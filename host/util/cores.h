@@ -1,4 +1,4 @@
-// What UsableCores, in wavefeed/system.h, is made of.
+// What Linux tells of this process's cores. UsableCores, in wavefeed/system.h, is built on it.
 #pragma once
 
 #include <filesystem>
@@ -9,5 +9,9 @@ namespace wavefeed {
 /// The tightest CPU quota, in cores, on this process's cgroup (v1 or v2) and those above it.
 /// `root` stands for / in /proc and /sys.
 std::optional<double> CgroupQuota(const std::filesystem::path& root = "/");
+
+/// How long the calling thread has so far been ready to run, but without a core. It is 0 on a
+/// kernel that keeps no such statistics.
+double SecondsWaitedForCore();
 
 }  // namespace wavefeed

@@ -40,6 +40,8 @@ struct LoaderStats {
   int threads = 0;
   std::size_t host_bytes = 0;    ///< Reserved for buffers. The index of the corpus is extra.
   std::size_t device_bytes = 0;  ///< Reserved on the GPU, beside the context.
+
+  double core_wait_seconds = 0;  ///< The part of disk_seconds that was a wait for a core.
 };
 
 /// Feeds a trainer: reads a corpus and runs a pipeline on it in the background, always ahead, and

@@ -102,6 +102,7 @@ nb::dict StatsOf(const LoaderObject& loader) {
   dict["wait_seconds"] = stats.wait_seconds;
   dict["ring_fill"] = stats.ring_fill;
   dict["disk_seconds"] = stats.disk_seconds;
+  dict["core_wait_seconds"] = stats.core_wait_seconds;
   dict["decode_seconds"] = stats.decode_seconds;
   dict["upload_seconds"] = stats.upload_seconds;
   dict["kernel_seconds"] = stats.kernel_seconds;

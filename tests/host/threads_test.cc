@@ -1,10 +1,13 @@
 // How many threads there are, and what they do when a read fails or hangs.
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <future>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "host/corpus/read_each.h"
@@ -80,6 +83,39 @@ TEST(ReadEachTest, NamesAReadThatHangs) {
   };
   ReadEach({"testing", 3, NameOf, hanging, 0.01}, {});
   SetNoticeHandler({});
+}
+
+TEST(SecondsWaitedForCore, CountsTheQueueForACoreAndNotSleep) {
+  if (!std::filesystem::exists("/proc/thread-self/schedstat")) {
+    GTEST_SKIP() << "this kernel keeps no scheduler statistics";
+  }
+  cpu_set_t one_core = {};
+  CPU_SET(sched_getcpu(), &one_core);
+  std::atomic<bool> done = false;
+  const auto pinned = [&](auto work) {
+    return std::jthread([&, work] {
+      sched_setaffinity(0, sizeof one_core, &one_core);
+      work();
+    });
+  };
+  const std::jthread rival = pinned([&] {
+    while (!done) {
+    }
+  });
+  pinned([&] {
+    const auto start = std::chrono::steady_clock::now();
+    const auto elapsed = [&] {
+      return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    };
+    const double before = SecondsWaitedForCore();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    while (SecondsWaitedForCore() - before < 0.02 && elapsed() < 60) {
+    }
+    const double waited = SecondsWaitedForCore() - before;
+    EXPECT_GE(waited, 0.02);
+    EXPECT_LT(waited, elapsed() - 0.04);
+    done = true;
+  });
 }
 
 }  // namespace

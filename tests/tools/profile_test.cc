@@ -50,6 +50,17 @@ TEST(Diagnosis, BlamesWhatIsBusyForLongest) {
   }
 }
 
+TEST(Diagnosis, TellsAWaitForACoreFromOneForTheDisk) {
+  LoaderStats stats = Stats(On::kCpu, 30, 2, 0, 8);
+  stats.core_wait_seconds = 29;
+  EXPECT_THAT(Verdict(stats).text, AllOf(HasSubstr("The cores limit"), Not(HasSubstr("SSD"))));
+  stats.core_wait_seconds = 5;
+  EXPECT_EQ(Verdict(stats).limit, Limit::kDisk);
+  stats.disk_seconds = 3;
+  stats.core_wait_seconds = 2;
+  EXPECT_EQ(Verdict(stats).limit, Limit::kKernels);
+}
+
 TEST(Diagnosis, BlamesNothingIfTheConsumerHardlyWaits) {
   LoaderStats stats = Stats(On::kGpu, 30, 2, 1, 1);
   stats.wait_seconds = 0.11;

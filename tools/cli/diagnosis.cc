@@ -31,10 +31,13 @@ Limit Slowest(const LoaderStats& stats) {
   if (GpuSeconds(stats) > ReaderSeconds(stats)) {
     return stats.upload_seconds > stats.kernel_seconds ? Limit::kUpload : Limit::kKernels;
   }
-  if (!OnGpu(stats) && stats.kernel_seconds > std::max(stats.disk_seconds, stats.decode_seconds)) {
+  // Only the wait while reading is measured, so it is set against the rest of reading alone.
+  const double disk = stats.disk_seconds - stats.core_wait_seconds;
+  if (stats.core_wait_seconds > disk + stats.decode_seconds) return Limit::kCores;
+  if (!OnGpu(stats) && stats.kernel_seconds > std::max(disk, stats.decode_seconds)) {
     return Limit::kKernels;
   }
-  return stats.disk_seconds > stats.decode_seconds ? Limit::kDisk : Limit::kDecoding;
+  return disk > stats.decode_seconds ? Limit::kDisk : Limit::kDecoding;
 }
 
 std::string Explain(Limit limit, const LoaderStats& stats, const std::string& pack_command) {
@@ -43,11 +46,16 @@ std::string Explain(Limit limit, const LoaderStats& stats, const std::string& pa
   switch (limit) {
     case Limit::kNothing:
       break;
+    case Limit::kCores:
+      return fmt::format(
+          "The cores limit the loader: its readers mostly wait for one.\n"
+          "- Give the job more cores, as with SLURM's --cpus-per-task or a container's CPU limit.\n"
+          "- Stop other work on them, or lower --threads from {}.\n",
+          stats.threads);
     case Limit::kDisk:
       return fmt::format(
-          "The disk limits the loader: its readers mostly wait, for data or for a core.\n"
-          "- If there are idle cores, raise --threads from {}, so that more reads are under way.\n"
-          "  If there are none, lower it.\n"
+          "The disk limits the loader: its readers mostly wait for data.\n"
+          "- Raise --threads from {}, so that more reads are under way.\n"
           "- On a spinning disk or a network mount, use tar shards with --read-ahead.\n"
           "- Copy the data, the noise and the impulse responses to a local SSD.\n",
           stats.threads);

@@ -7,7 +7,7 @@
 
 namespace wavefeed::cli {
 
-enum class Limit { kNothing, kDisk, kDecoding, kUpload, kKernels };
+enum class Limit { kNothing, kCores, kDisk, kDecoding, kUpload, kKernels };
 
 struct Diagnosis {
   Limit limit = Limit::kNothing;
@@ -15,8 +15,8 @@ struct Diagnosis {
 };
 
 /// If the consumer waits, the limit is whatever is busy for longest: the readers, who share their
-/// time between disk, decoding and, on the CPU, kernels; the upload; or the GPU's kernels.
-/// `pack_command` is the advice if it is decoding.
+/// time between waiting for a core, the disk, decoding and, on the CPU, kernels; the upload; or the
+/// GPU's kernels. `pack_command` is the advice if it is decoding.
 Diagnosis Diagnose(const LoaderStats& stats, const std::string& pack_command);
 
 }  // namespace wavefeed::cli

@@ -263,6 +263,7 @@ CLI::App& AddProfile(CLI::App& app, JobOptions& job, ConfigFlags& config, Profil
   AddNumber(command, "--world-size", loader.world_size, "The number of ranks (default 1)");
   AddNumber(command, "--max-host-bytes", loader.max_host_bytes, "Bounds the host's buffers");
   AddNumber(command, "--max-device-bytes", loader.max_device_bytes, "Bounds the GPU's buffers");
+  command.add_flag("--flac-on-gpu", loader.flac_on_gpu, "Decode FLAC in a kernel");
   command.add_flag("--read-ahead", loader.read_ahead, "Read each window of shards in order first");
   return command;
 }

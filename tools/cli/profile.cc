@@ -49,8 +49,8 @@ LoaderStats Train(Loader& loader, const ProfileOptions& options) {
   stats.batches -= before.batches;
   stats.utterances -= before.utterances;
   for (const auto total :
-       {&LoaderStats::audio_seconds, &LoaderStats::disk_seconds, &LoaderStats::decode_seconds,
-        &LoaderStats::upload_seconds, &LoaderStats::kernel_seconds}) {
+       {&LoaderStats::audio_seconds, &LoaderStats::disk_seconds, &LoaderStats::core_wait_seconds,
+        &LoaderStats::decode_seconds, &LoaderStats::upload_seconds, &LoaderStats::kernel_seconds}) {
     stats.*total -= before.*total;
   }
   return stats;
@@ -66,10 +66,13 @@ void PrintFigures(const LoaderStats& stats) {
              100 * stats.wait_seconds / stats.elapsed_seconds, per_batch(stats.wait_seconds),
              100 * stats.ring_fill);
   fmt::print("A batch   disk {:.2f} ms, decoding {:.2f} ms, upload {:.2f} ms, kernels {:.2f} ms\n",
-             per_batch(stats.disk_seconds), per_batch(stats.decode_seconds),
-             per_batch(stats.upload_seconds), per_batch(stats.kernel_seconds));
+             per_batch(stats.disk_seconds - stats.core_wait_seconds),
+             per_batch(stats.decode_seconds), per_batch(stats.upload_seconds),
+             per_batch(stats.kernel_seconds));
   fmt::print("Padding   {:.1f}%\n", 100 * stats.padding_share);
   fmt::print("Threads   {}\n", stats.threads);
+  fmt::print("Cores     reading a batch waited {:.2f} ms for one\n",
+             per_batch(stats.core_wait_seconds));
   fmt::print("Memory    {:.1f} MiB on the host, {:.1f} MiB on the GPU\n",
              mebibytes(stats.host_bytes), mebibytes(stats.device_bytes));
   for (const auto& [reason, count] : stats.skipped) fmt::print("Skipped   {} {}\n", count, reason);

@@ -121,6 +121,15 @@ TEST_F(BankStart, ALargeBankIsSampledByLengthAndByPlace) {
   }
 }
 
+TEST_F(BankStart, EntriesThatNeedFfmpegGiveThePackCommandOnce) {
+  WriteAudio(folder_.Path("a.wav"), Steady(1), kRate);
+  std::string list = folder_.Path("a.wav") + "\n";
+  for (const char* name : {"b.amr", "c.amr"}) list += folder_.Write(name, "#!AMR\n\x7c") + "\n";
+  const Bank bank(folder_.Write("x.list", list), "noise.source", kRate, 100000);
+  EXPECT_THAT(notices_.lines(),
+              testing::Contains(HasSubstr("wavefeed pack " + folder_.Path("x.list"))).Times(1));
+}
+
 TEST_F(BankStart, NoisesOfOneNameKeepTheKeyThatGivesTheirCategory) {
   std::string list;
   for (const char* name : {"fma/music-1.wav", "jamendo/music-1.wav"}) {
