@@ -84,7 +84,7 @@ class LongRecordings : public AudioFileTest {
 
 TEST_F(LongRecordings, SoundFilesGiveWhatLibsndfileGives) {
   for (const int format : {kMp3, kVorbis, kOpus}) {
-    for (const auto& [rate, channels] : {std::pair{8000, 1}, {24000, 2}, {48000, 1}, {48000, 6}}) {
+    for (const auto& [rate, channels] : {std::pair{8000, 1}, {24000, 2}, {48000, 1}, {48000, 4}}) {
       if (format == kMp3 && channels > 2) continue;
       SCOPED_TRACE(testing::Message() << rate << " Hz, " << channels << ", " << std::hex << format);
       const std::string path =
