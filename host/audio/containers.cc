@@ -64,6 +64,10 @@ class ChunkedFile {
     std::int64_t fact_frames = 0, rf64_size = -1;
     std::optional<Chunk> chunk = ChunkAt(format_.first_offset);
     for (; chunk && chunk->id != format_.samples_id; chunk = ChunkAfter(*chunk)) {
+      // libsndfile can spin in a list that runs past the end of the file.
+      if (chunk->id == "LIST" && chunk->offset + chunk->size > bytes_.size()) {
+        return Container{.samples = {}, .is_truncated = true};
+      }
       if (chunk->id == "fmt ") holds_mp3 = Number(chunk->offset, 2) == 0x55;
       if (chunk->id == "fact") fact_frames = Number(chunk->offset, 4);
       if (chunk->id == "ds64") rf64_size = Number(chunk->offset + 8, 8);

@@ -209,6 +209,11 @@ TEST_F(OddStreams, AWavThatCountsItsHeaderIntoItsSamplesIsWhole) {
   ExpectAudio(bytes.replace(40, 4, bytes.substr(4, 4)), expected);
 }
 
+TEST_F(OddStreams, AWavWhoseListRunsPastItsEndIsRefused) {
+  const std::string list = "LIST\x1a\0fLa\2:"s + std::string(200, '\xff');
+  EXPECT_THAT(Refuse(Make(kWav, 0).substr(0, 36) + list), HasSubstr("truncated"));
+}
+
 TEST_F(OddStreams, Mp3InAWavIsThatMp3) {
   const std::string mp3 = Make(kMp3, 9000);
   std::string header = Make(kWav, 0).replace(20, 2, "\x55\0"s);
