@@ -18,10 +18,11 @@ constexpr int kCeltRunUpMs = 440;
 constexpr int kSilkRunUpMs = 320;
 constexpr std::size_t kMappingAt = 21;
 
-// The lowest rate that libopus offers and that loses nothing of the encoder's input.
+// The lowest rate that libopus offers and that loses nothing of the encoder's input. A header may
+// leave that rate unstated, as 0.
 int OutputRate(std::int32_t input_rate) {
   for (const int rate : {8000, 12000, 16000, 24000}) {
-    if (input_rate <= rate) return rate;
+    if (input_rate > 0 && input_rate <= rate) return rate;
   }
   return kGranuleRate;
 }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "host/pipeline/backend.h"
@@ -41,19 +40,9 @@ std::vector<std::string> InstructionSets() {
   return names;
 }
 
-// libsndfile names only what it was built with. It also reads rarer formats, which go untested.
+// libsndfile also reads rarer formats, which go untested.
 std::vector<std::string> AudioFormats() {
-  const std::pair<int, const char*> formats[] = {
-      {SF_FORMAT_WAV, "WAV"},   {SF_FORMAT_RF64, "RF64"},          {SF_FORMAT_W64, "W64"},
-      {SF_FORMAT_FLAC, "FLAC"}, {SF_FORMAT_MPEG_LAYER_III, "MP3"}, {SF_FORMAT_VORBIS, "Ogg Vorbis"},
-      {SF_FORMAT_OPUS, "Opus"}, {SF_FORMAT_AIFF, "AIFF"},          {SF_FORMAT_AU, "AU"},
-      {SF_FORMAT_CAF, "CAF"},   {SF_FORMAT_NIST, "SPHERE"}};
-  std::vector<std::string> names;
-  for (const auto& [format, name] : formats) {
-    SF_FORMAT_INFO info = {format, nullptr, nullptr};
-    if (sf_command(nullptr, SFC_GET_FORMAT_INFO, &info, sizeof info) == 0) names.emplace_back(name);
-  }
-  return names;
+  return {"WAV", "RF64", "W64", "FLAC", "MP3", "Ogg Vorbis", "Opus", "AIFF", "AU", "CAF", "SPHERE"};
 }
 
 }  // namespace

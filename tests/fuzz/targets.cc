@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "host/audio/audio_file.h"
+#include "host/audio/foreign.h"
 #include "host/config/cmvn_file.h"
 #include "host/corpus/lmdb_pages.h"
 #include "host/loader/state.h"
@@ -81,6 +82,12 @@ std::string WithOggCrcs(std::string bytes) {
 bool Audio(std::string_view bytes) {
   const std::string mended = WithOggCrcs(std::string(bytes));
   const std::vector<char> exact(mended.begin(), mended.end());  // With no slack to read into.
+  Accepts([&] {
+    ByteSource source(std::as_bytes(std::span(exact)), "audio");
+    if (!FindForeignFormat(source)) return;
+    CopyForFfmpeg(source, [](std::string_view /*run*/) {});
+    RequireStatedSamples(source, 100);
+  });
   return Accepts([&] {
     AudioFile file(std::as_bytes(std::span(exact)), "audio", bytes.size() % 2 ? kChannelMean : 0);
     std::vector<float> samples(std::min<std::int64_t>(file.info().num_samples, 1 << 16));

@@ -311,6 +311,12 @@ TEST_F(OddStreams, AFirstOggPageThatClaimsToContinueAPacketIsRefused) {
   }
 }
 
+TEST_F(OddStreams, OpusThatStatesNoRateKeepsItsWholeBand) {
+  Pieces pages = PagesOf(Encode(Signal(16000), kOpus));
+  pages[0] = WithCrc(pages[0].replace(pages[0].find("OpusHead") + 12, 4, 4, '\0'));
+  EXPECT_EQ(AudioFile(Save(Join(pages)), 0).info(), (AudioInfo{48000, 48000}));
+}
+
 TEST_F(OddStreams, RemuxingMayShiftTheTimesOfOggPages) {
   const std::string opus = Make(kOpus, 50000), vorbis = Make(kVorbis, 50000);
   for (const std::int64_t shift : {-600, 480000})
