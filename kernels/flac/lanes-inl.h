@@ -94,10 +94,11 @@ struct BitWindow {
     words[3] = words[3] << up;
   }
 
-  /// The zeros before the first one, which a float's exponent tells. 16 or more count as 142.
-  HWY_INLINE Ints LeadingZeros() const {
+  /// kTopExponent less the zeros before the first one, or 0 if there are 16 or more.
+  static constexpr int kTopExponent = 142;
+  HWY_INLINE Ints Exponent() const {
     const Floats top = hn::ConvertTo(kFloats, AsInts(hn::ShiftRight<16>(words[0])));
-    return SplatInt(142) - hn::ShiftRight<23>(hn::BitCast(kInts, top));
+    return hn::ShiftRight<23>(hn::BitCast(kInts, top));
   }
 
   Words words[4];
@@ -133,15 +134,18 @@ class LaneResiduals {
     Ints used = offset + hn::IfThenElseZero(begins, parameter_bits_.Get());
     window.Skip(used);
 
-    // A code is `high` zeros, a one and `parameter` low bits.
+    // A code is some zeros, a one and `parameter` low bits. It stands for the low bits plus
+    // (zeros << parameter). Its length is what the next code waits for, so that takes one step.
     const Ints one = SplatInt(1);
+    const Ints longest = parameter + SplatInt(BitWindow::kTopExponent + 1);
     HWY_UNROLL(8)
     for (int i = 0; i < kFlacGroup; ++i) {
       meanwhile(i);
-      const Ints high = window.LeadingZeros();
-      const Ints length = high + (parameter + one);
+      const Ints exponent = window.Exponent();
+      const Ints length = longest - exponent;
       const Ints code = window.Take(hn::Min(length, SplatInt(31)));
-      const Words folded = AsWords(code) + (AsWords(high - one) << AsWords(parameter));
+      const Words zeros_less_one = AsWords(SplatInt(BitWindow::kTopExponent - 1) - exponent);
+      const Words folded = AsWords(code) + (zeros_less_one << AsWords(parameter));
       out[i].Put(AsInts(hn::ShiftRight<1>(folded)) ^ hn::Neg(AsInts(folded) & one));
       used += length;
     }
@@ -316,21 +320,41 @@ HWY_INLINE void StoreGroup(const LaneInts* group, std::int32_t* const* rows, Ind
   }
 }
 
-/// Fetches the lines that the samples of these groups will finally go to, a quarter of the lanes
-/// at a time. A batch is larger than the caches, and WriteSamples would otherwise wait for each.
-HWY_INLINE void PrefetchDestinations(const FlacLanes& lanes, Index group) {
-  for (Index l = group % 4; l < kLanes; l += 4) {
-    if (lanes[l] == nullptr) continue;
-    const Index at = (lanes[l]->done + group * kFlacGroup) * Index{sizeof(std::int16_t)};
-    if (at < std::ssize(lanes[l]->destination)) hwy::Prefetch(&lanes[l]->destination[at]);
+/// Fetches the lines that the lanes' samples will finally go to. A batch is larger than the caches,
+/// and WriteSamples would otherwise wait for each.
+class DestinationPrefetcher {
+ public:
+  explicit DestinationPrefetcher(const FlacLanes& lanes) {
+    for (int l = 0; l < kLanes; ++l) {
+      if (lanes[l] == nullptr) continue;
+      starts_[l] = lanes[l]->destination.data();
+      last_[l] = std::ssize(lanes[l]->destination) - 1;
+      done_[l] = lanes[l]->done * Index{sizeof(std::int16_t)};
+    }
   }
-}
+
+  /// A line holds four groups, so each call serves a quarter of the lanes.
+  HWY_INLINE void Fetch(Index group) const {
+    for (int k = 0; k < kLanes / 4; ++k) {
+      const Index l = 4 * k + (group & 3);
+      hwy::Prefetch(starts_[l] + std::min(done_[l] + group * kGroupBytes, last_[l]));
+    }
+  }
+
+ private:
+  static constexpr Index kGroupBytes = kFlacGroup * sizeof(std::int16_t);
+
+  const std::byte* starts_[kLanes] = {};
+  Index done_[kLanes] = {};
+  Index last_[kLanes] = {};
+};
 
 template <typename Predictors>
 HWY_NOINLINE void DecodeGroupsWith(const FlacLanes& lanes, const std::uint8_t* bytes, int groups,
                                    std::int32_t* const* rows) {
   LaneResiduals residuals(lanes, bytes);
   Predictors predictors(lanes);
+  const DestinationPrefetcher prefetcher(lanes);
   LaneInts group[kFlacGroup];
   residuals.ReadGroup(group, [](int /*i*/) {});
   const auto restore = [&](int i) HWY_ATTR { predictors.Restore(i, group[i].Get()); };
@@ -341,7 +365,7 @@ HWY_NOINLINE void DecodeGroupsWith(const FlacLanes& lanes, const std::uint8_t* b
       for (int i = 0; i < kFlacGroup; ++i) restore(i);
     }
     StoreGroup(predictors.FinishGroup(), rows, g * kFlacGroup);
-    PrefetchDestinations(lanes, g);
+    prefetcher.Fetch(g);
   }
   residuals.Finish();
 }
