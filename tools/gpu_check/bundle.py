@@ -29,7 +29,7 @@ MAX_BYTES = 50 << 20
 
 _PACKAGES = (
     *("libbenchmark-dev", "libboost-context-dev", "libfftw3-dev", "libgmock-dev", "libgtest-dev"),
-    "patchelf",
+    *("libflac-dev", "patchelf"),
 )
 # Each target, and where the build leaves it.
 _NATIVE = {
