@@ -106,7 +106,9 @@ void CopyNarrowAmr(ByteSource& bytes, const std::function<void(std::string_view)
     if (size == 0 || size > bytes.size() - at) RejectAsCut(bytes);
     run += type < kSpeechTypes ? bytes.Read(at, size) : silence;
     at += size;
-    if (std::ssize(run) >= kRunBytes) take(std::exchange(run, {}));
+    if (std::ssize(run) < kRunBytes) continue;
+    take(run);
+    run.clear();
   }
   take(run);
 }
