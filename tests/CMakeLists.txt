@@ -2,12 +2,16 @@ find_package(GTest REQUIRED)
 # libFLAC writes the streams that our decoders must read back.
 pkg_check_modules(FLAC REQUIRED IMPORTED_TARGET flac)
 
+# Test bodies take longer to optimise than to run, and far longer to compile under UBSan. The library,
+# the kernels and the emulator keep it.
+set(test_body_options -O0 -fno-sanitize=undefined)
+
 # wavefeed_add_host_test(<name> <sources>...): tests of host code, which need no CUDA back end.
 function(wavefeed_add_host_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE wavefeed_host_only wavefeed_test_support GTest::gmock
                                         GTest::gtest_main)
-  target_compile_options(${name} PRIVATE -O0)  # Test bodies take longer to optimise than to run.
+  target_compile_options(${name} PRIVATE ${test_body_options})
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 

@@ -37,7 +37,7 @@ add_library(wavefeed_suite OBJECT
   kernels/reverb_test.cc
 )
 target_link_libraries(wavefeed_suite PUBLIC wavefeed_harness GTest::gtest_main)
-target_compile_options(wavefeed_suite PUBLIC -O0)
+target_compile_options(wavefeed_suite PUBLIC ${test_body_options})
 wavefeed_precompile(wavefeed_suite <gtest/gtest.h>)
 
 add_library(wavefeed_native_backend STATIC support/backend.cc)
@@ -64,7 +64,7 @@ target_link_libraries(pipeline_emulated_test PRIVATE
 # These call a kernel themselves, so they need a CUDA back end to link.
 add_library(wavefeed_flac_suite OBJECT host/audio/flac_encoder.cc kernels/flac_test.cc)
 target_link_libraries(wavefeed_flac_suite PUBLIC wavefeed_harness PkgConfig::FLAC)
-target_compile_options(wavefeed_flac_suite PRIVATE -O0)
+target_compile_options(wavefeed_flac_suite PRIVATE ${test_body_options})
 target_link_libraries(pipeline_emulated_test PRIVATE wavefeed_flac_suite)
 if(WAVEFEED_HAS_CUDA)
   target_link_libraries(pipeline_test PRIVATE wavefeed_flac_suite)

@@ -3,7 +3,7 @@ add_library(wavefeed_loader_suite OBJECT
   loader_flac_test.cc loader_growth_test.cc loader_property_test.cc loader_test.cc
   loader_trouble_test.cc output_length_test.cc ../../support/watched_disk.cc)
 target_link_libraries(wavefeed_loader_suite PUBLIC wavefeed_harness GTest::gtest_main)
-target_compile_options(wavefeed_loader_suite PUBLIC -O0)
+target_compile_options(wavefeed_loader_suite PUBLIC ${test_body_options})
 target_link_options(wavefeed_loader_suite PUBLIC -Wl,--wrap=pread)
 
 add_executable(loader_test loader_guard_test.cc)
